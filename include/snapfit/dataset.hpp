@@ -1,0 +1,76 @@
+// Rows as the user has them, before any scaling or encoding.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "snapfit/network.hpp"
+
+namespace snapfit {
+
+/// Receives a sentence that the user should see. The library itself never prints.
+using Notify = std::function<void(std::string_view)>;
+
+/// Rows of one shape and type, one after another in memory. Copies share the values.
+struct Array {
+  std::shared_ptr<const void> data;
+  ElementType type = ElementType::f32;
+  std::size_t rows = 0;
+  Shape shape;
+
+  /// Borrows `values`, which must outlive the array. Throws unless they make whole rows.
+  static Array view(std::span<const std::uint8_t> values, Shape shape);
+  static Array view(std::span<const float> values, Shape shape);
+  static Array view(std::span<const double> values, Shape shape);
+
+  static Array own(std::vector<std::uint8_t> values, Shape shape);
+  static Array own(std::vector<float> values, Shape shape);
+  static Array own(std::vector<double> values, Shape shape);
+
+  /// The values in one row.
+  [[nodiscard]] std::size_t width() const;
+};
+
+enum class ColumnKind { number, category, date, identifier, text };
+
+/// One column of a table. Identifier and text columns hold no values: nothing is learned from them.
+struct Column {
+  std::string name;
+  ColumnKind kind = ColumnKind::number;
+  std::vector<double> numbers{};      ///< Numbers, or dates as days since 1970. NaN is a gap.
+  std::vector<std::int32_t> codes{};  ///< Categories, as indices into `levels`. -1 is a gap.
+  std::vector<std::string> levels{};
+
+  [[nodiscard]] std::size_t size() const;
+};
+
+/// The features are either `array` or `columns`.
+struct Dataset {
+  Array array;
+  std::vector<Column> columns;
+  std::vector<Column> targets;   ///< Empty for rows that are only predicted.
+  std::vector<float> weights;    ///< Each row's weight in the loss. Empty means equal weights.
+  std::optional<Column> groups;  ///< Rows of one group stay on one side of a split.
+
+  Dataset() = default;
+  explicit Dataset(Array features);
+  /// Rows with a class label each.
+  Dataset(Array features, std::span<const int> labels);
+  /// Rows with one or more numeric targets each, row after row.
+  Dataset(Array features, std::span<const float> values);
+  Dataset(Array features, std::span<const double> values);
+
+  [[nodiscard]] std::size_t rows() const;
+  /// Arrays of bytes, and arrays whose rows have two or three sizes, are pixels: bytes are divided
+  /// by 255 and other types are used as they are. All other features are standardised.
+  [[nodiscard]] bool holds_pixels() const;
+};
+
+}  // namespace snapfit

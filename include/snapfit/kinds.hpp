@@ -1,0 +1,24 @@
+// The choices that host and device code share. Kernels include this file, so it includes nothing.
+#pragma once
+
+namespace snapfit {
+
+enum class Activation { identity, relu, leaky_relu, tanh, sigmoid, gelu, silu };
+enum class Loss { cross_entropy, binary_cross_entropy, mse, mae, huber, quantile, poisson, gaussian };
+enum class Task { classification, multilabel, regression };
+enum class Optimizer { sgd, adam, adamw };
+enum class Schedule { constant, cosine };
+enum class Init { he, xavier, torch };
+enum class Device { automatic, cpu, cuda };
+enum class ElementType { u8, f32, f64 };
+
+/// The type of a product's operands. Sums and weights are always fp32.
+enum class Precision { automatic, fp32, tf32, bf16, fp16 };
+
+/// Random changes to each training image.
+struct Augment {
+  bool flip = false;  ///< Mirror half of the images from left to right.
+  int shift = 0;      ///< Move each image by up to this many pixels, filling with zeros.
+};
+
+}  // namespace snapfit

@@ -1,0 +1,38 @@
+// Reading data sets from files, folders and names.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "snapfit/dataset.hpp"
+
+namespace snapfit {
+
+struct LoadOptions {
+  std::vector<std::string> targets;  ///< The names of a table's target columns.
+  std::string targets_file;          ///< A second file with a target for each row.
+  Shape input_shape;                 ///< The shape of a row, where the file does not give it.
+  Shape resize;                      ///< {height, width} that every image is scaled to.
+
+  std::string weight;  ///< The column of row weights.
+  std::string group;   ///< The column that keeps rows together in a split.
+  std::vector<std::string> categorical;
+  std::vector<std::string> numeric;
+  std::vector<std::string> ignore;
+  std::optional<char> separator;
+  std::optional<char> decimal;
+
+  int threads = 0;  ///< 0 uses every core that the process may run on.
+  Notify notify;
+};
+
+struct LoadedData {
+  Dataset train;
+  std::optional<Dataset> test;  ///< A folder's or a named set's own test rows.
+};
+
+/// `source` is a file, a folder, "-" for standard input, or the name of a known set.
+LoadedData load_data(const std::string& source, const LoadOptions& options = {});
+
+}  // namespace snapfit

@@ -1,0 +1,71 @@
+// A trained network with everything needed to use it: encoding, class names and weights.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "snapfit/dataset.hpp"
+#include "snapfit/load.hpp"
+#include "snapfit/runtime.hpp"
+
+namespace snapfit {
+
+struct ModelParts;
+
+/// `accuracy` and `log_loss` for classes; `rmse`, `mae` and `r2` for regression.
+using Metrics = std::map<std::string, double>;
+
+struct Predictions {
+  std::size_t rows = 0;
+  /// What each of a row's `values` is: a class, a label, a target, or a target's quantile.
+  std::vector<std::string> names;
+  /// Row after row: probabilities, or values in the targets' own units.
+  std::vector<double> values;
+  /// The members' standard deviation round each of `values`, if it was asked for.
+  std::vector<double> spread;
+  /// For classification, each row's likeliest class as an index into `names`.
+  std::vector<int> classes;
+};
+
+struct PredictOptions {
+  Runtime runtime;  ///< Automatic precision means fp32 here.
+  bool spread = false;
+  Notify notify;
+};
+
+/// Immutable and cheap to copy. Any number of threads may predict at once.
+class Model {
+ public:
+  explicit Model(std::shared_ptr<const ModelParts> parts);
+
+  static Model load(const std::string& path);
+  static Model from_bytes(std::span<const char> bytes);
+  /// Replaces `path` atomically.
+  void save(const std::string& path) const;
+  [[nodiscard]] std::string to_bytes() const;
+
+  [[nodiscard]] Predictions predict(const Dataset& data, const PredictOptions& options = {}) const;
+  [[nodiscard]] Metrics evaluate(const Dataset& data, const PredictOptions& options = {}) const;
+
+  [[nodiscard]] const Network& network() const;
+  [[nodiscard]] Task task() const;
+  [[nodiscard]] const std::vector<std::string>& class_names() const;
+  /// More than 1 for an ensemble.
+  [[nodiscard]] std::size_t members() const;
+
+  /// For snapfit's own use.
+  [[nodiscard]] const ModelParts& parts() const { return *parts_; }
+
+ private:
+  std::shared_ptr<const ModelParts> parts_;
+};
+
+/// Reads rows as `model` saw them in training: the same columns, kinds and image size.
+/// A folder or a named set gives its test rows. Targets are read where they are present.
+Dataset load_data_for(const Model& model, const std::string& source, const LoadOptions& options = {});
+
+}  // namespace snapfit

@@ -1,0 +1,22 @@
+find_package(Threads REQUIRED)
+find_path(FMT_INCLUDE_DIR fmt/core.h REQUIRED)
+
+add_library(snapfit STATIC)
+add_library(snapfit::snapfit ALIAS snapfit)
+target_compile_features(snapfit PUBLIC cxx_std_20)
+target_include_directories(snapfit
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${FMT_INCLUDE_DIR})
+target_link_libraries(snapfit PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+# A folder with a sources.cmake lists its own sources and libraries there. From any other, every
+# .cpp file joins the library.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE own_lists CONFIGURE_DEPENDS sources.cmake)
+foreach(own_list IN LISTS own_lists)
+  get_filename_component(folder ${own_list} DIRECTORY)
+  file(GLOB listed_there ${folder}/*.cpp)
+  list(REMOVE_ITEM sources ${listed_there})
+  include(${own_list})
+endforeach()
+target_sources(snapfit PRIVATE ${sources})

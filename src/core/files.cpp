@@ -1,0 +1,103 @@
+#include "core/files.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <system_error>
+
+#include "core/format.hpp"
+
+namespace snapfit {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail_to_write(const std::string& path, int cause) {
+  fail<FileError>("cannot write {}: {}", path, std::generic_category().message(cause));
+}
+
+/// A device or a pipe, such as /dev/stdout, must be written into: renaming would replace it.
+bool is_stream(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_other(fs::status(path, ignored));
+}
+
+/// A new file beside its destination, removed again unless it is committed.
+class Replacement {
+ public:
+  explicit Replacement(const std::string& path) : path_(path), destination_(path) {
+    static std::atomic<unsigned> count = 0;
+    std::error_code error;
+    if (path.empty()) fail_to_write("''", ENOENT);
+    if (fs::is_directory(path, error)) fail_to_write(path, EISDIR);
+    if (is_stream(path)) {
+      descriptor_ = ::open(path.c_str(), O_WRONLY | O_CLOEXEC);
+    } else {
+      if (const fs::path target = fs::canonical(path, error); !error) destination_ = target;
+      do {
+        temporary_ = destination_.parent_path() / formatted(".snapfit-{}-{}.tmp", ::getpid(), count++);
+        descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+      } while (descriptor_ < 0 && errno == EEXIST);
+    }
+    if (descriptor_ < 0) fail_to_write(path, errno);
+  }
+  Replacement(const Replacement&) = delete;
+  Replacement& operator=(const Replacement&) = delete;
+  ~Replacement() {
+    ::close(descriptor_);
+    if (!temporary_.empty()) ::unlink(temporary_.c_str());
+  }
+
+  void require_room(std::size_t bytes) const {
+    struct statvfs disk{};
+    if (::fstatvfs(descriptor_, &disk) != 0 || disk.f_blocks == 0) return;
+    if ((::geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize < bytes) fail_to_write(path_, ENOSPC);
+  }
+
+  void commit(std::string_view content) {
+    while (!content.empty()) {
+      const ssize_t written = ::write(descriptor_, content.data(), content.size());
+      if (written < 0 && errno != EINTR) fail_to_write(path_, errno);
+      if (written > 0) content.remove_prefix(static_cast<std::size_t>(written));
+    }
+    if (temporary_.empty()) return;
+    if (struct stat old{}; ::stat(destination_.c_str(), &old) == 0) ::fchmod(descriptor_, old.st_mode & 0777);
+    if (::fsync(descriptor_) != 0 || ::rename(temporary_.c_str(), destination_.c_str()) != 0) {
+      fail_to_write(path_, errno);
+    }
+    temporary_.clear();
+  }
+
+ private:
+  std::string path_;
+  fs::path destination_;
+  fs::path temporary_;
+  int descriptor_ = -1;
+};
+
+}  // namespace
+
+void write_atomically(const std::string& path, std::string_view content) { Replacement(path).commit(content); }
+
+void check_writable(const std::string& path, std::size_t bytes) {
+  if (!is_stream(path)) Replacement(path).require_room(bytes);
+}
+
+std::string cache_folder() {
+  const auto variable = [](const char* name) {
+    const char* value = std::getenv(name);
+    return std::string(value != nullptr ? value : "");
+  };
+  if (auto own = variable("SNAPFIT_CACHE"); !own.empty()) return own;
+  if (const auto cache = variable("XDG_CACHE_HOME"); !cache.empty()) return cache + "/snapfit";
+  if (const auto home = variable("HOME"); !home.empty()) return home + "/.cache/snapfit";
+  return ".snapfit-cache";
+}
+
+}  // namespace snapfit

@@ -1,0 +1,20 @@
+// Writing files safely, and where snapfit keeps what it can fetch or build again.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace snapfit {
+
+/// Afterwards `path` holds either all of `content` or what it held before, even if the process dies.
+/// Throws FileError.
+void write_atomically(const std::string& path, std::string_view content);
+
+/// Throws the FileError that `write_atomically` would for a missing or read-only folder, or for one
+/// without room for `bytes`, so that it is found before the work is done.
+void check_writable(const std::string& path, std::size_t bytes = 0);
+
+/// $SNAPFIT_CACHE, else snapfit's folder in the user's cache. It may not exist yet.
+std::string cache_folder();
+
+}  // namespace snapfit

@@ -1,0 +1,45 @@
+// How an image's values reach the network: scaling and augmentation.
+#pragma once
+
+#include "core/random.hpp"
+#include "snapfit/kinds.hpp"
+
+namespace snapfit {
+
+inline constexpr float kPixelScale = 1.F / 255;
+
+SNAPFIT_SHARED float feature_value(u8 pixel) { return static_cast<float>(pixel) * kPixelScale; }
+SNAPFIT_SHARED float feature_value(float value) { return value; }
+
+/// `type` is u8 or f32.
+SNAPFIT_SHARED float feature_at(const void* features, ElementType type, i64 index) {
+  return type == ElementType::u8 ? feature_value(static_cast<const u8*>(features)[index])
+                                 : static_cast<const float*>(features)[index];
+}
+
+SNAPFIT_SHARED constexpr bool changes_images(const Augment& augment) { return augment.flip || augment.shift > 0; }
+
+/// What happens to one image in one step.
+struct Jitter {
+  bool flip;
+  int down;
+  int right;
+
+  /// The offset in a stored plane of the pixel that lands at (y, x), or -1 if a zero does.
+  [[nodiscard]] SNAPFIT_SHARED int source(int y, int x, int height, int width) const {
+    y -= down;
+    x -= right;
+    if (y < 0 || y >= height || x < 0 || x >= width) return -1;
+    return y * width + (flip ? width - 1 - x : x);
+  }
+};
+
+SNAPFIT_SHARED Jitter jitter_for(const Augment& augment, u64 seed, i64 step, u32 row_in_batch) {
+  if (!changes_images(augment)) return {false, 0, 0};
+  const RandomBits bits = random_bits(seed, Purpose::augment, static_cast<u64>(step), row_in_batch);
+  const auto offsets = static_cast<u32>(2 * augment.shift + 1);
+  return {augment.flip && (bits.word[0] & 1) != 0, static_cast<int>(to_below(bits.word[1], offsets)) - augment.shift,
+          static_cast<int>(to_below(bits.word[2], offsets)) - augment.shift};
+}
+
+}  // namespace snapfit

@@ -1,0 +1,92 @@
+// The sums behind validation metrics, so that a device can score rows without sending outputs back.
+#pragma once
+
+#include "core/loss.hpp"
+
+namespace snapfit {
+
+/// Sums over rows, each term times its row's weight. Errors are means over a row's targets.
+template <class T>
+struct ScoreSums {
+  T weight = 0;
+  T loss = 0;  ///< The training loss without label smoothing: what early stopping watches.
+  T correct = 0;
+  T log_loss = 0;
+  T absolute_error = 0;
+  T squared_error = 0;
+
+  template <class Other>
+  SNAPFIT_SHARED void add(const ScoreSums<Other>& other) {
+    weight += other.weight;
+    loss += other.loss;
+    correct += other.correct;
+    log_loss += other.log_loss;
+    absolute_error += other.absolute_error;
+    squared_error += other.squared_error;
+  }
+};
+
+using Score = ScoreSums<double>;
+
+/// The index of the quantile that stands for the prediction: the one nearest the median.
+SNAPFIT_SHARED int central_quantile(const Objective& objective) {
+  int best = 0;
+  for (int i = 1; i < objective.quantile_count; ++i) {
+    if (abs_of(objective.quantiles[i] - 0.5F) < abs_of(objective.quantiles[best] - 0.5F)) best = i;
+  }
+  return best;
+}
+
+/// A regression target's predicted value, in the encoded target's units.
+template <class Output>
+SNAPFIT_SHARED float point_prediction(const Objective& objective, Output output, int target) {
+  if (objective.loss == Loss::quantile) return output(target * objective.quantile_count + central_quantile(objective));
+  return objective.loss == Loss::poisson ? exp_of(output(target)) : output(target);
+}
+
+/// The probability that one output stands for by itself. Outputs fitted to one-hot values by a
+/// regression loss are clipped into range.
+SNAPFIT_SHARED float output_probability(Loss loss, float z) {
+  constexpr float kMargin = 1e-7F;
+  return loss == Loss::binary_cross_entropy ? logistic(z) : lesser(greater(z, kMargin), 1.F - kMargin);
+}
+
+/// `target_scales` turns each regression target's error into common units.
+template <class Output>
+SNAPFIT_SHARED ScoreSums<float> score_row(const Objective& objective, Output output, const float* target, float weight,
+                                          const float* target_scales) {
+  ScoreSums<float> sums;
+  sums.weight = weight;
+  sums.loss = weight * row_loss(objective, 0.F, output, target, [](int, float) {});
+  sums.log_loss = sums.loss;
+  const float share = weight / static_cast<float>(objective.targets);
+  const bool fits_probabilities = objective.loss == Loss::cross_entropy || objective.loss == Loss::binary_cross_entropy;
+  if (objective.task == Task::regression) {
+    for (int i = 0; i < objective.targets; ++i) {
+      const float error = (point_prediction(objective, output, i) - target[i]) * target_scales[i];
+      sums.absolute_error += share * abs_of(error);
+      sums.squared_error += share * error * error;
+    }
+  } else if (objective.outputs == objective.targets) {
+    if (!fits_probabilities) sums.log_loss = 0;
+    for (int i = 0; i < objective.targets; ++i) {
+      const float yes = output_probability(objective.loss, output(i));
+      if ((yes > 0.5F) == (target[i] > 0.5F)) sums.correct += share;
+      if (!fits_probabilities) sums.log_loss -= share * log_of(target[i] > 0.5F ? yes : 1.F - yes);
+    }
+  } else {
+    int likeliest = 0;
+    for (int i = 1; i < objective.outputs; ++i) {
+      if (output(i) > output(likeliest)) likeliest = i;
+    }
+    if (static_cast<float>(likeliest) == target[0]) sums.correct = weight;
+    if (objective.loss != Loss::cross_entropy) {
+      float total = 0;
+      for (int i = 0; i < objective.outputs; ++i) total += output_probability(objective.loss, output(i));
+      sums.log_loss = -weight * log_of(output_probability(objective.loss, output(static_cast<int>(target[0]))) / total);
+    }
+  }
+  return sums;
+}
+
+}  // namespace snapfit

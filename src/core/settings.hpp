@@ -1,0 +1,24 @@
+// One member's hyper-parameters. They are run-time data, so changing them never compiles a kernel.
+#pragma once
+
+#include "core/portable.hpp"
+#include "snapfit/kinds.hpp"
+
+namespace snapfit {
+
+struct Settings {
+  u64 seed = 0;
+  i64 warmup_steps = 0;
+  i64 total_steps = 1;
+  Optimizer optimizer = Optimizer::sgd;
+  Schedule schedule = Schedule::constant;
+  float lr = 0.01F;
+  float momentum = 0;
+  float beta1 = 0.9F;
+  float beta2 = 0.999F;
+  float weight_decay = 0;
+  float label_smoothing = 0;
+  float dropout = -1;  ///< If not negative, it replaces the rate of every dropout layer.
+};
+
+}  // namespace snapfit

@@ -1,0 +1,19 @@
+// The list of backends. A new engine adds its line here.
+#include <array>
+
+#include "engine/reference/backend.hpp"
+#include "engine/select.hpp"
+
+namespace snapfit {
+
+std::span<const Backend* const> backends() {
+  static const std::array all = {
+      // On the GPU.
+
+      // On the CPU.
+      &reference_backend(),
+  };
+  return all;
+}
+
+}  // namespace snapfit

@@ -1,0 +1,67 @@
+// Everything an engine is told about a piece of work.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "core/batching.hpp"
+#include "core/loss.hpp"
+#include "core/samples.hpp"
+#include "core/settings.hpp"
+#include "model/graph.hpp"
+#include "snapfit/runtime.hpp"
+
+namespace snapfit {
+
+/// Row numbers, shared between the members that use the same ones. Null means every row.
+using RowSubset = std::shared_ptr<const std::vector<u32>>;
+
+inline u32 count_rows(const RowSubset& subset, const Samples& samples) {
+  return static_cast<u32>(subset ? subset->size() : samples.rows);
+}
+
+struct Member {
+  Settings settings;
+  RowSubset rows;             ///< Of `Job::data`. Every step of an epoch must find at least one.
+  RowSubset validation_rows;  ///< Of `Job::validation`.
+};
+
+/// A group of models of one shape that train in step. One model is a group of one.
+struct Job {
+  Graph graph;
+  Objective objective;
+  Batching batching;
+  Augment augment;
+  Init init = Init::he;
+  Samples data;
+  Samples validation;                ///< No rows if nothing is validated. It may share its values with `data`.
+  std::vector<float> target_scales;  ///< For `score_row`: one for each of `objective.targets`.
+  std::vector<Member> members;
+  Runtime runtime;
+
+  [[nodiscard]] u32 rows_of(int member) const { return count_rows(members[member].rows, data); }
+  [[nodiscard]] u32 validation_rows_of(int member) const {
+    return count_rows(members[member].validation_rows, validation);
+  }
+  [[nodiscard]] RowOrder row_order(int member, i64 epoch) const;
+  /// The same for all members: see `moments_needed`. SGD and Adam members never share a job.
+  [[nodiscard]] int moments() const;
+};
+
+/// Trained weights to run forward.
+struct PredictJob {
+  Graph graph;
+  std::vector<std::span<const float>> members;  ///< Borrowed only while the predictor is made.
+  std::size_t expected_rows = 1;                ///< A hint for choosing an engine; any number works.
+  Runtime runtime;                              ///< Its precision is never automatic.
+};
+
+struct StepRange {
+  i64 first = 0;
+  i64 count = 0;
+
+  [[nodiscard]] i64 end() const { return first + count; }
+};
+
+}  // namespace snapfit

@@ -1,0 +1,55 @@
+#include "engine/select.hpp"
+
+#include "core/format.hpp"
+#include "snapfit/names.hpp"
+
+namespace snapfit {
+namespace {
+
+template <class AnyJob>
+const Backend& named_backend(const AnyJob& job) {
+  const Runtime& runtime = job.runtime;
+  for (const Backend* backend : backends()) {
+    if (backend->name() != runtime.engine) continue;
+    if (runtime.device != Device::automatic && runtime.device != backend->device()) {
+      fail("the {} engine runs on {}, but the device is {}", runtime.engine, name_of(backend->device()),
+           name_of(runtime.device));
+    }
+    if (const Refusal reason = backend->why_not(job))
+      fail("the {} engine cannot run this: {}", runtime.engine, *reason);
+    return *backend;
+  }
+  fail("unknown engine '{}': choose from auto, {}", runtime.engine, join(engine_names()));
+}
+
+template <class AnyJob>
+const Backend& select(const AnyJob& job, const Notify& explain) {
+  if (job.runtime.engine != "auto") return named_backend(job);
+  std::vector<std::string> reasons;
+  for (const Backend* backend : backends()) {
+    if (job.runtime.device != Device::automatic && job.runtime.device != backend->device()) continue;
+    const Refusal reason = backend->why_not(job);
+    if (!reason) return *backend;
+    reasons.push_back(formatted("{}: {}", backend->name(), *reason));
+    if (explain) explain("not using " + reasons.back());
+  }
+  fail("no engine can run this ({})", join(reasons, "; "));
+}
+
+}  // namespace
+
+const Backend& select_backend(const Job& job, const Notify& explain) { return select(job, explain); }
+const Backend& select_backend(const PredictJob& job, const Notify& explain) { return select(job, explain); }
+
+std::vector<std::string> engine_names() {
+  std::vector<std::string> names;
+  for (const Backend* backend : backends()) names.emplace_back(backend->name());
+  return names;
+}
+
+Refusal why_not_fp32(const Runtime& runtime) {
+  if (runtime.precision == Precision::automatic || runtime.precision == Precision::fp32) return {};
+  return formatted("it computes in fp32, not {}", name_of(runtime.precision));
+}
+
+}  // namespace snapfit

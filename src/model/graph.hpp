@@ -1,0 +1,45 @@
+// A network fitted to an input shape: the operations to run, and the layout of its parameters.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/node.hpp"
+#include "snapfit/network.hpp"
+
+namespace snapfit {
+
+enum class ParameterRole { weight, bias, scale, embedding, running_mean, running_variance };
+
+struct ParameterTensor {
+  std::string name;  ///< Its key in the matching torch.nn.Sequential, such as "2.weight".
+  Shape shape;
+  ParameterRole role = ParameterRole::weight;
+  int node = 0;
+  int offset = 0;
+  int size = 0;
+};
+
+struct Graph {
+  Extent input;
+  std::vector<Node> nodes;
+  std::vector<std::string> labels;  ///< The layers behind each node, as text.
+  std::vector<EmbeddedColumn> embedded;
+  std::vector<ParameterTensor> tensors;
+  int trainable = 0;   ///< The optimizer updates this many values, from the first.
+  int parameters = 0;  ///< Running statistics fill the rest.
+
+  [[nodiscard]] int outputs() const { return nodes.back().output.size(); }
+  [[nodiscard]] Extent tensor_extent(int tensor) const {
+    return tensor == 0 ? input : nodes[static_cast<std::size_t>(tensor) - 1].output;
+  }
+  /// The multiply-adds in one row's forward pass.
+  [[nodiscard]] double products() const;
+};
+
+/// Throws InputError, naming the layer, if the shapes do not fit. A final softmax is left to
+/// cross-entropy, and a final sigmoid to binary cross-entropy when that is the `loss`.
+Graph build_graph(const Network& network, const Shape& input, std::optional<Loss> loss = {});
+
+}  // namespace snapfit

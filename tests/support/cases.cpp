@@ -1,0 +1,143 @@
+// The grid of the conformance suite.
+#include "support/conformance.hpp"
+
+namespace snapfit::test {
+namespace {
+
+constexpr Settings kSlow = {.seed = 2, .lr = 0.003F};
+constexpr Settings kMomentum = {.seed = 3, .lr = 0.01F, .momentum = 0.9F, .weight_decay = 0.05F};
+constexpr Settings kAdam = {.seed = 4, .optimizer = Optimizer::adam, .lr = 0.001F, .weight_decay = 0.01F};
+constexpr Settings kAdamW = {.seed = 5,
+                             .warmup_steps = 2,
+                             .optimizer = Optimizer::adamw,
+                             .schedule = Schedule::cosine,
+                             .lr = 0.001F,
+                             .beta1 = 0.8F,
+                             .beta2 = 0.95F,
+                             .weight_decay = 2.F,
+                             .label_smoothing = 0.2F};
+
+}  // namespace
+
+std::vector<JobSpec> mlp_cases() {
+  return {
+      {"linear", "dense(1)", {1}, 1, 0, Loss::mse},
+      {"online", "dense(100) relu dense(7)", {257}, 1, 0, Loss::cross_entropy, kSlow},
+      {"online_momentum", "dense(7) tanh dense(100) silu dense(1)", {100}, 1, 0, Loss::mse, kMomentum},
+      {.name = "pixels", .model = "dense(100) relu dense(10) softmax", .input = {9, 13}, .batch = 33, .bytes = true},
+      {"one_wide", "dense(1) tanh dense(7) sigmoid dense(7)", {7}, 33},
+      {"wide_hidden", "dense(257) gelu dense(7)", {100}, 33, 0, Loss::cross_entropy, kAdam},
+      {"wide_output", "dense(7) silu dense(257)", {1}, 33, 0, Loss::cross_entropy, kMomentum},
+      {"large_batch", "dense(100) leaky_relu dense(7) tanh dense(1)", {7}, 1000, 0, Loss::mse, kAdamW},
+      {"large_batch_wide", "dense(257) relu dense(100)", {257}, 1000, 1100, Loss::mse},
+      {"full_batch", "dense(25) relu dense(1)", {50}, 3001, 3001, Loss::mse},
+      {"eight_layers",
+       "dense(33) tanh dense(7) gelu dense(100) silu dense(16) tanh dense(17) dense(64) tanh dense(9) tanh dense(5)",
+       {20},
+       33,
+       0,
+       Loss::cross_entropy,
+       kAdamW},
+      {"dropout", "dropout(0.2) dense(100) relu dropout(0.5) dense(33) dropout(0.1) tanh dense(7)", {57}, 33},
+      {"stacked_activations", "tanh dense(33) relu sigmoid flatten dense(7) silu", {7}, 33, 0, Loss::mse},
+      {.name = "members",
+       .model = "dense(100) tanh dropout(0.1) dense(7)",
+       .input = {33},
+       .batch = 33,
+       .settings = kAdamW,
+       .members = 3,
+       .weighted = true},
+      {.name = "sgd_members",
+       .model = "dense(64) tanh dense(10)",
+       .input = {300},
+       .batch = 64,
+       .members = 2,
+       .bytes = true},
+      {.name = "augmented",
+       .model = "dense(33) tanh dense(7)",
+       .input = {3, 5, 6},
+       .batch = 33,
+       .bytes = true,
+       .augment = {true, 2}},
+      {"binary", "dense(33) tanh dense(1) sigmoid", {7}, 33, 0, Loss::binary_cross_entropy, kAdamW},
+      {.name = "multilabel",
+       .model = "dense(33) tanh dense(7)",
+       .input = {7},
+       .batch = 33,
+       .loss = Loss::binary_cross_entropy,
+       .weighted = true,
+       .multilabel = true},
+      {"mae", "dense(33) tanh dense(2)", {7}, 100, 0, Loss::mae},
+      {"huber", "dense(33) tanh dense(2)", {7}, 33, 0, Loss::huber},
+      {"quantile", "dense(33) tanh dense(6)", {7}, 100, 0, Loss::quantile},
+      {"poisson", "dense(33) tanh dense(2)", {7}, 33, 0, Loss::poisson},
+      {"gaussian", "dense(33) sigmoid dense(4)", {7}, 33, 0, Loss::gaussian, kSlow},
+  };
+}
+
+std::vector<JobSpec> cnn_cases() {
+  return {
+      {.name = "classic",
+       .model = "conv(16,3) relu conv(32,3) relu maxpool(2) flatten dense(10)",
+       .input = {1, 12, 12},
+       .batch = 33,
+       .settings = kSlow,
+       .bytes = true},
+      {"odd_channels",
+       "conv(7,5,pad=2) tanh maxpool(2) conv(9,2) silu avgpool(2) dense(33) tanh dense(3)",
+       {3, 11, 14},
+       33,
+       0,
+       Loss::cross_entropy,
+       kMomentum},
+      {"strides",
+       "conv(5,3,stride=2,pad=1) gelu conv(17,4,stride=3,pad=2) tanh conv(1,1) dense(2)",
+       {2, 13, 10},
+       7,
+       0,
+       Loss::mse,
+       kAdamW},
+      {"overlapping_pools",
+       "conv(8,3) tanh maxpool(3,stride=2) avgpool(2,stride=1) leaky_relu dense(4)",
+       {1, 13, 12},
+       33},
+      // Shifting fills whole windows with equal values, so the pooling has ties to break.
+      {.name = "ties",
+       .model = "conv(6,1) sigmoid maxpool(2) conv(4,2) maxpool(2) dense(5)",
+       .input = {3, 10, 9},
+       .batch = 33,
+       .bytes = true,
+       .augment = {true, 4}},
+      {.name = "global_pool",
+       .model = "avgpool(2) conv(64,3,pad=1) tanh dropout(0.2) conv(33,3) tanh globalavgpool dense(7)",
+       .input = {3, 8, 10},
+       .batch = 5,
+       .settings = kAdam,
+       .members = 2,
+       .weighted = true},
+      {"one_image", "dropout(0.1) conv(3,3) tanh flatten dropout(0.3) dense(4)", {2, 6, 7}, 1},
+  };
+}
+
+std::vector<JobSpec> deep_cases() {
+  return {
+      {"batchnorm_dense", "dense(33) batchnorm tanh dense(7)", {7}, 33},
+      {"batchnorm_single_row", "batchnorm dense(7) tanh dense(3)", {7}, 32, 33},
+      {"layernorm_dense", "layernorm dense(100) layernorm gelu dense(7)", {33}, 33, 0, Loss::mse, kMomentum},
+      {"layernorm_image", "conv(3,2) layernorm tanh flatten batchnorm dense(4)", {2, 5, 6}, 33},
+      {"residual_dense", "dense(33) residual(tanh dense(7) residual(dense(7) silu) dense(33)) tanh dense(3)", {7}, 33},
+      {"residual_input", "flatten residual(dense(24) tanh) dense(3)", {2, 3, 4}, 7},
+      {.name = "resnet",
+       .model = "conv(7,3,pad=1) batchnorm silu maxpool(2) residual(conv(9,3,pad=1) batchnorm tanh conv(7,3,pad=1) "
+                "batchnorm relu) conv(64,3,pad=1) batchnorm tanh globalavgpool dense(5)",
+       .input = {3, 8, 10},
+       .batch = 33,
+       .members = 2,
+       .bytes = true,
+       .augment = {true, 1}},
+      {"image_output", "conv(4,3) tanh conv(2,2)", {1, 5, 6}, 7, 0, Loss::mse},
+      {"embedding", "embed(300,5,7,16) dense(33) tanh dense(3)", {9}, 33, 0, Loss::cross_entropy, kAdamW},
+  };
+}
+
+}  // namespace snapfit::test

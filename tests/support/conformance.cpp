@@ -1,0 +1,149 @@
+#include "support/conformance.hpp"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "engine/reference/backend.hpp"
+#include "model/initial_weights.hpp"
+
+namespace snapfit::test {
+namespace {
+
+struct Tolerance {
+  double update;
+  double output;
+};
+
+/// Rounded operands also flip a few ReLUs and pooling winners, so updates differ by more than outputs.
+/// A missing term, a wrong slope or a wrong row moves a tensor's update by far more than these.
+Tolerance tolerance_for(Precision precision) {
+  if (precision == Precision::fp32) return {2e-3, 1e-4};
+  return precision == Precision::bf16 ? Tolerance{0.12, 0.02} : Tolerance{0.05, 0.004};
+}
+
+std::vector<Slot> training_slots(const Job& job) {
+  std::vector<Slot> slots = {Slot::parameters, Slot::first_moment, Slot::second_moment};
+  slots.resize(job.moments() + 1);
+  return slots;
+}
+
+std::vector<float> minus(std::vector<float> values, std::span<const float> start) {
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] -= start[i];
+  return values;
+}
+
+/// A bias that batch normalisation cancels has no gradient, so its update is only rounding noise.
+bool is_cancelled(const Graph& graph, const ParameterTensor& tensor) {
+  const std::size_t next = tensor.node + 1;
+  return tensor.role == ParameterRole::bias && graph.nodes[tensor.node].activation == Activation::identity &&
+         next < graph.nodes.size() && graph.nodes[next].operation == Operation::batchnorm;
+}
+
+void expect_same_state(const Job& job, int member, Engine& engine, Engine& reference, double tolerance) {
+  std::vector<float> start(job.graph.parameters);
+  draw_initial_weights(job.graph, job.init, job.members[member].settings.seed, start);
+  for (const Slot slot : training_slots(job)) {
+    const std::vector<float> actual = minus(engine.get(member, slot), start);
+    const std::vector<float> expected = minus(reference.get(member, slot), start);
+    for (const ParameterTensor& tensor : job.graph.tensors) {
+      if (is_cancelled(job.graph, tensor)) continue;
+      EXPECT_LT(relative_error(std::span(actual).subspan(tensor.offset, tensor.size),
+                               std::span(expected).subspan(tensor.offset, tensor.size)),
+                tolerance)
+          << tensor.name << " of member " << member << " in slot " << static_cast<int>(slot);
+    }
+    start.assign(start.size(), 0);
+  }
+}
+
+void expect_close(double actual, double expected, double tolerance, const char* what) {
+  EXPECT_LE(std::abs(actual - expected), tolerance * std::abs(expected))
+      << what << ": " << actual << " against " << expected;
+}
+
+void expect_same_scores(const Job& job, Engine& engine, Engine& reference, double tolerance) {
+  const std::vector<int> members = all_members(job);
+  for (const int member : members) reference.set(member, Slot::parameters, engine.get(member, Slot::parameters));
+  const std::vector<Score> actual = engine.validate(members);
+  const std::vector<Score> expected = reference.validate(members);
+  ASSERT_EQ(actual.size(), expected.size());
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    expect_close(actual[i].weight, expected[i].weight, 1e-5, "weight");
+    expect_close(actual[i].loss, expected[i].loss, tolerance, "validation loss");
+    expect_close(actual[i].log_loss, expected[i].log_loss, tolerance, "log loss");
+    expect_close(actual[i].absolute_error, expected[i].absolute_error, tolerance, "absolute error");
+    expect_close(actual[i].squared_error, expected[i].squared_error, tolerance, "squared error");
+    EXPECT_NEAR(actual[i].correct, expected[i].correct, 0.01 + 150 * tolerance);
+  }
+}
+
+void expect_same_predictions(const Backend& backend, const Job& job, Engine& engine, double tolerance) {
+  std::vector<std::vector<float>> weights;
+  for (const int member : all_members(job)) weights.push_back(engine.get(member, Slot::parameters));
+  PredictJob predict{job.graph, {weights.begin(), weights.end()}, job.validation.rows, job.runtime};
+  predict.runtime.precision = engine.info().precision;
+  ASSERT_EQ(backend.why_not(predict), Refusal());
+  std::vector<float> actual(weights.size() * job.validation.rows * job.graph.outputs(), NAN);
+  std::vector<float> expected = actual;
+  backend.make_predictor(predict)->forward(job.validation, actual);
+  reference_backend().make_predictor(predict)->forward(job.validation, expected);
+  EXPECT_LT(relative_error(actual, expected), tolerance) << "predictions";
+}
+
+void expect_same_bytes_when_resumed(const Backend& backend, const Job& job, Engine& unbroken, i64 steps) {
+  const std::vector<int> members = all_members(job);
+  const auto before = backend.make_engine(job);
+  before->advance(members, {0, 1});
+  const auto after = backend.make_engine(job);
+  for (const int member : members) {
+    for (const Slot slot : training_slots(job)) after->set(member, slot, before->get(member, slot));
+  }
+  after->advance(std::span(members).last(1), {1, steps - 1});
+  if (members.size() > 1) after->advance(std::span(members).first(members.size() - 1), {1, steps - 1});
+  for (const int member : members) {
+    EXPECT_TRUE(after->get(member, Slot::parameters) == unbroken.get(member, Slot::parameters)) << "member " << member;
+  }
+}
+
+void expect_best_is_kept(const Job& job, Engine& engine) {
+  const std::vector<int> last = {all_members(job).back()};
+  const std::vector<float> kept = engine.get(last[0], Slot::parameters);
+  engine.keep_best(last);
+  engine.advance(last, {0, 1});
+  EXPECT_TRUE(engine.get(last[0], Slot::best) == kept);
+  EXPECT_FALSE(engine.get(last[0], Slot::parameters) == kept);
+}
+
+}  // namespace
+
+void expect_conformance(const Backend& backend, const JobSpec& spec, const Runtime& runtime) {
+  Job job = make_job(spec);
+  job.runtime = runtime;
+  ASSERT_EQ(backend.why_not(job), Refusal());
+  const auto engine = backend.make_engine(job);
+  const auto reference = reference_backend().make_engine(job);
+  const EngineInfo info = engine->info();
+  SCOPED_TRACE(spec.name + " on " + info.detail);
+  EXPECT_EQ(info.engine, backend.name());
+  if (runtime.precision != Precision::automatic) {
+    EXPECT_EQ(info.precision, runtime.precision);
+  }
+  const Tolerance tolerance = tolerance_for(info.precision);
+
+  const std::vector<int> members = all_members(job);
+  const EpochLosses actual = engine->advance(members, {0, spec.steps});
+  const EpochLosses expected = reference->advance(members, {0, spec.steps});
+  for (const int member : members) {
+    for (i64 epoch = 0; epoch < expected.epochs(); ++epoch) {
+      expect_close(actual.at(member, epoch), expected.at(member, epoch), 3 * tolerance.output, "epoch loss");
+    }
+    expect_same_state(job, member, *engine, *reference, tolerance.update);
+  }
+  expect_same_scores(job, *engine, *reference, tolerance.output);
+  expect_same_predictions(backend, job, *engine, tolerance.output);
+  expect_same_bytes_when_resumed(backend, job, *engine, spec.steps);
+  expect_best_is_kept(job, *engine);
+}
+
+}  // namespace snapfit::test

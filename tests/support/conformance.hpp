@@ -1,0 +1,21 @@
+// Comparing an engine with the reference.
+#pragma once
+
+#include "engine/engine.hpp"
+#include "support/jobs.hpp"
+
+namespace snapfit::test {
+
+/// Awkward stacks of dense layers, activations and dropout, with every loss and optimizer.
+std::vector<JobSpec> mlp_cases();
+/// Convolutions and pooling before dense layers.
+std::vector<JobSpec> cnn_cases();
+/// Normalisation, residual blocks and embeddings.
+std::vector<JobSpec> deep_cases();
+
+/// Checks, against the reference: each tensor's update and moments, epoch losses, validation scores
+/// and predictions. Then checks that a second run, cut into other calls and moved to a new engine half
+/// way, gives the same bytes, and that `keep_best` keeps. A refusal is a failure.
+void expect_conformance(const Backend& backend, const JobSpec& spec, const Runtime& runtime);
+
+}  // namespace snapfit::test

@@ -1,0 +1,121 @@
+#include "support/jobs.hpp"
+
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+namespace snapfit::test {
+namespace {
+
+Objective objective_for(const JobSpec& spec, int outputs) {
+  Objective objective{.loss = spec.loss, .outputs = outputs, .targets = outputs};
+  if (spec.multilabel) {
+    objective.task = Task::multilabel;
+  } else if (spec.loss == Loss::cross_entropy || spec.loss == Loss::binary_cross_entropy) {
+    objective.task = Task::classification;
+    objective.targets = 1;
+  } else if (spec.loss == Loss::gaussian) {
+    objective.targets = outputs / 2;
+  } else if (spec.loss == Loss::quantile) {
+    objective.quantile_count = 3;
+    objective.quantiles[0] = 0.1F;
+    objective.quantiles[1] = 0.5F;
+    objective.quantiles[2] = 0.8F;
+    objective.targets = outputs / 3;
+  }
+  return objective;
+}
+
+float random_target(const Objective& objective, const RandomBits& bits) {
+  if (objective.task == Task::regression && objective.loss != Loss::poisson) {
+    return 1.5F + to_normal(bits.word[0], bits.word[1]);
+  }
+  const int values = objective.task == Task::multilabel ? 2 : greater(2, objective.outputs);
+  return static_cast<float>(to_below(bits.word[0], static_cast<u32>(values)));
+}
+
+template <class T, class Draw>
+std::shared_ptr<const T> draw_all(std::size_t count, u64 stream, Draw draw) {
+  std::vector<T> values(count);
+  for (std::size_t i = 0; i < count; ++i) values[i] = draw(random_bits(7, Purpose::data, stream, static_cast<u32>(i)));
+  return share(std::move(values));
+}
+
+Samples random_samples(const JobSpec& spec, const Job& job, std::size_t rows, u64 stream) {
+  using Bits = const RandomBits&;
+  Samples samples{.rows = rows, .width = static_cast<std::size_t>(job.graph.input.size())};
+  if (spec.bytes) {
+    samples.type = ElementType::u8;
+    samples.features =
+        draw_all<u8>(rows * samples.width, stream, [](Bits bits) { return static_cast<u8>(bits.word[0]); });
+  } else {
+    std::size_t index = 0;
+    samples.features = draw_all<float>(rows * samples.width, stream, [&](Bits bits) {
+      const auto feature = static_cast<int>(index++ % samples.width);
+      for (const EmbeddedColumn& column : job.graph.embedded) {
+        if (column.input == feature) return static_cast<float>(to_below(bits.word[0], column.categories));
+      }
+      return to_normal(bits.word[0], bits.word[1]);
+    });
+  }
+  samples.targets = draw_all<float>(rows * job.objective.targets, stream + 1,
+                                    [&](Bits bits) { return random_target(job.objective, bits); });
+  if (spec.weighted)
+    samples.weights = draw_all<float>(rows, stream + 2, [](Bits bits) { return 2 * to_uniform(bits.word[0]); });
+  return samples;
+}
+
+RowSubset last_rows_backwards(std::size_t total, std::size_t count) {
+  std::vector<u32> rows(count);
+  std::iota(rows.rbegin(), rows.rend(), static_cast<u32>(total - count));
+  return std::make_shared<const std::vector<u32>>(std::move(rows));
+}
+
+}  // namespace
+
+Job make_job(const JobSpec& spec) {
+  constexpr std::size_t kValidationRows = 37;
+  Job job;
+  job.graph = build_graph(Network::parse(spec.model), spec.input, spec.loss);
+  job.objective = objective_for(spec, job.graph.outputs());
+  const u32 rows = spec.rows != 0 ? spec.rows : 2 * spec.batch + ceil_div(spec.batch, 2U);
+  job.batching = {spec.batch, ceil_div(rows, spec.batch), true};
+  job.augment = spec.augment;
+  job.data = random_samples(spec, job, rows, 0);
+  job.validation = random_samples(spec, job, kValidationRows, 10);
+  for (int i = 0; i < job.objective.targets; ++i) job.target_scales.push_back(1.F / static_cast<float>(i + 1));
+  const bool can_spare_a_row = rows - 1 > (job.batching.steps_per_epoch - 1) * spec.batch;
+  for (int i = 0; i < spec.members; ++i) {
+    Member member{.settings = spec.settings};
+    member.settings.total_steps = spec.steps;
+    member.settings.seed += i;
+    member.settings.lr /= static_cast<float>(1 + i % 3);
+    if (i % 2 == 1) {
+      member.rows = last_rows_backwards(rows, can_spare_a_row ? rows - 1 : rows);
+      member.validation_rows = last_rows_backwards(kValidationRows, 20);
+    }
+    job.members.push_back(member);
+  }
+  return job;
+}
+
+std::vector<int> all_members(const Job& job) {
+  std::vector<int> members(job.members.size());
+  std::iota(members.begin(), members.end(), 0);
+  return members;
+}
+
+double relative_error(std::span<const float> actual, std::span<const float> expected) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (actual.size() != expected.size()) return kInfinity;
+  double difference = 0;
+  double size = 0;
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    difference += std::pow(double{actual[i]} - expected[i], 2);
+    size += std::pow(double{expected[i]}, 2);
+  }
+  const double error = difference == 0 ? 0 : std::sqrt(difference / size);
+  return std::isnan(error) ? kInfinity : error;
+}
+
+}  // namespace snapfit::test
