@@ -16,7 +16,8 @@ namespace snapfit {
 
 struct ModelParts;
 
-/// `accuracy` and `log_loss` for classes; `rmse`, `mae` and `r2` for regression.
+/// `accuracy` and `log_loss` for classes; `rmse`, `mae` and `r2` for regression, with `loss` as well if
+/// that is quantile, Poisson or Gaussian. `Model::evaluate` adds `auc` for classes.
 using Metrics = std::map<std::string, double>;
 
 struct Predictions {
@@ -32,9 +33,26 @@ struct Predictions {
 };
 
 struct PredictOptions {
-  Runtime runtime;  ///< Automatic precision means fp32 here.
+  /// Automatic precision means fp32 here, and an automatic device the CPU unless the work is large.
+  Runtime runtime;
   bool spread = false;
   Notify notify;
+};
+
+struct LayerSummary {
+  std::string text;  ///< With the activation that follows it.
+  Shape output;
+  std::size_t parameters = 0;
+};
+
+struct ModelSummary {
+  Shape input;  ///< What the first layer gets, after encoding.
+  std::vector<LayerSummary> layers;
+  std::size_t parameters = 0;  ///< The trained values of one member.
+  Loss loss = Loss::mse;
+  std::vector<float> quantiles;
+  std::vector<std::string> features;  ///< The table columns that it reads. Empty for arrays.
+  std::vector<std::string> targets;
 };
 
 /// Immutable and cheap to copy. Any number of threads may predict at once.
@@ -56,6 +74,7 @@ class Model {
   [[nodiscard]] const std::vector<std::string>& class_names() const;
   /// More than 1 for an ensemble.
   [[nodiscard]] std::size_t members() const;
+  [[nodiscard]] ModelSummary summary() const;
 
   /// For snapfit's own use.
   [[nodiscard]] const ModelParts& parts() const { return *parts_; }

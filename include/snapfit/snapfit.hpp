@@ -1,11 +1,14 @@
 // The whole public API.
 #pragma once
 
+#include "snapfit/bench.hpp"
 #include "snapfit/dataset.hpp"
 #include "snapfit/error.hpp"
+#include "snapfit/evaluate.hpp"
 #include "snapfit/load.hpp"
 #include "snapfit/model.hpp"
 #include "snapfit/names.hpp"
 #include "snapfit/network.hpp"
 #include "snapfit/runtime.hpp"
+#include "snapfit/sweep.hpp"
 #include "snapfit/train.hpp"

@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "snapfit/dataset.hpp"
@@ -17,6 +19,7 @@ namespace snapfit {
 /// As `TrainOptions::batch`: every row in each step.
 inline constexpr int kFullBatch = -1;
 
+/// For an ensemble, the means over the members that were still training.
 struct Epoch {
   double loss = 0;
   std::optional<double> validation_loss;
@@ -25,6 +28,7 @@ struct Epoch {
 struct Progress {
   std::int64_t steps_done = 0;
   std::int64_t steps = 0;
+  std::int64_t steps_resumed = 0;  ///< Those of `steps_done` that came from a checkpoint.
   int epochs = 0;
   std::span<const Epoch> finished_epochs;
 };
@@ -60,10 +64,17 @@ struct TrainOptions {
   const Dataset* validation_data = nullptr;
   std::uint64_t split_seed = 0;
   std::optional<int> patience;  ///< Stop after this many epochs without a better validation loss.
-  std::optional<int> ensemble;
+  std::optional<int> ensemble;  ///< Members with the seeds `seed`, `seed + 1` and so on.
 
   const Dataset* test = nullptr;  ///< Scored once, after training.
+  /// Go on from this model's weights with a fresh optimizer. Its network, encoding and loss are kept.
   const Model* warm_start = nullptr;
+
+  std::string out;         ///< Where to save the model. It is checked for room before training.
+  std::string checkpoint;  ///< Where to save the whole state, now and then and when stopped.
+  double checkpoint_seconds = 5;
+  bool resume = false;               ///< Go on from `checkpoint`, if it exists.
+  std::optional<double> time_limit;  ///< Stop this many seconds after the call began.
 
   Runtime runtime;
   Notify notify;
@@ -72,19 +83,29 @@ struct TrainOptions {
   std::function<bool(const Progress&)> on_progress;
 };
 
+/// Why training ended. After any of these the model is the best so far.
+enum class Ending { finished, patience, time_limit, stopped };
+
 struct TrainResult {
   Model model;
   EngineInfo engine;
   std::vector<Epoch> epochs;
-  std::optional<Metrics> validation;
+  std::optional<Metrics> validation;  ///< At the best epoch; for an ensemble, the mean of its members'.
   std::optional<Metrics> test;
-  bool stopped_early = false;
+  std::optional<int> best_epoch;  ///< From 1, if one model was validated.
+  Ending ending = Ending::finished;
+  std::int64_t steps = 0;
+  /// The options in force, with every default filled in, as flag names and values.
+  std::vector<std::pair<std::string, std::string>> settings;
   double setup_seconds = 0;
   double train_seconds = 0;
   std::vector<ProfileEntry> profile;
 };
 
 TrainResult train(const Network& network, const Dataset& data, const TrainOptions& options = {});
+
+/// The values of `TrainOptions::preset`.
+std::vector<std::string> preset_names();
 
 /// Trains the network that `options.preset` names, sized to the data, with its recipe.
 TrainResult train(const Dataset& data, const TrainOptions& options = {});
