@@ -30,6 +30,7 @@ struct Predictions {
   std::vector<double> spread;
   /// For classification, each row's likeliest class as an index into `names`.
   std::vector<int> classes;
+  EngineInfo engine;
 };
 
 struct PredictOptions {

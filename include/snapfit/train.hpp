@@ -83,6 +83,12 @@ struct TrainOptions {
   std::function<bool(const Progress&)> on_progress;
 };
 
+/// Sets `loss`, and `quantiles`, from text such as "mse" or "quantile(0.1,0.5,0.9)".
+void set_loss(TrainOptions& options, std::string_view text);
+
+/// Reads "flip", "shift=4", "flip,shift=4" or "none".
+Augment parse_augment(std::string_view text);
+
 /// Why training ended. After any of these the model is the best so far.
 enum class Ending { finished, patience, time_limit, stopped };
 
