@@ -40,6 +40,16 @@ struct Array {
 
 enum class ColumnKind { number, category, date, identifier, text };
 
+/// Whether 01/02/2024 is in February or in January.
+enum class DateOrder { unknown, day_first, month_first };
+
+/// How a file wrote a column. A model remembers it, to settle later files that are too short to tell.
+struct Spelling {
+  char decimal = '.';
+  DateOrder date_order = DateOrder::unknown;
+  bool operator==(const Spelling&) const = default;
+};
+
 /// One column of a table. Identifier and text columns hold no values: nothing is learned from them.
 struct Column {
   std::string name;
@@ -47,6 +57,7 @@ struct Column {
   std::vector<double> numbers{};      ///< Numbers, or dates as days since 1970. NaN is a gap.
   std::vector<std::int32_t> codes{};  ///< Categories, as indices into `levels`. -1 is a gap.
   std::vector<std::string> levels{};
+  Spelling spelling{};
 
   [[nodiscard]] std::size_t size() const;
 };

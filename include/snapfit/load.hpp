@@ -22,6 +22,8 @@ struct LoadOptions {
   std::vector<std::string> ignore;
   std::optional<char> separator;
   std::optional<char> decimal;
+  std::optional<bool> header;  ///< Whether a table has a row of names, if it should not be inferred.
+  DateOrder date_order = DateOrder::unknown;
 
   int threads = 0;  ///< 0 uses every core that the process may run on.
   Notify notify;

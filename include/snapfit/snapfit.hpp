@@ -10,5 +10,6 @@
 #include "snapfit/names.hpp"
 #include "snapfit/network.hpp"
 #include "snapfit/runtime.hpp"
+#include "snapfit/summary.hpp"
 #include "snapfit/sweep.hpp"
 #include "snapfit/train.hpp"

@@ -1,0 +1,111 @@
+// How a user's rows become a network's inputs, and how its outputs become predictions. It is plain
+// data, saved in every model file and walked by the exporters, so the formulas here never change.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/loss.hpp"
+#include "snapfit/dataset.hpp"
+
+namespace snapfit {
+
+/// One column of a table or of a flat array. Its inputs follow those of the feature before it.
+///
+/// A number or a date x, after a gap is replaced by `fill`, gives in this order:
+///   - gain * z, where z = (x - center) / scale, and then z / sqrt(1 + (z / soft_clip)^2) if soft_clip > 0;
+///   - for each two neighbouring `edges` a and b, bin_gain * clamp(2 (x - a) / (b - a) - 1, -1, 1);
+///   - for each of `periods`, sin(2 pi x / period) and cos(2 pi x / period);
+///   - if `marks_gaps`, 1 for a gap and otherwise 0.
+///
+/// A category gives one input for each of `levels`, `gain` for its own and 0 for the rest, and then
+/// the same mark for a gap. An unseen category gives zeros.
+///
+/// An embedded category gives nothing in its place. It gives one input after those of all other
+/// features: 1 + its index in `levels`, or 0 for a gap or an unseen category.
+struct Feature {
+  std::string name;
+  ColumnKind kind = ColumnKind::number;  ///< Never identifier or text.
+  bool marks_gaps = false;
+  double gain = 1;
+
+  double fill = 0;
+  double center = 0;
+  double scale = 1;
+  double soft_clip = 0;
+  std::vector<double> edges;  ///< None, or at least two, rising.
+  double bin_gain = 1;
+  std::vector<double> periods;
+  Spelling spelling;
+
+  std::vector<std::string> levels;
+  int embedding_size = 0;  ///< Positive for an embedded category.
+
+  [[nodiscard]] bool embedded() const { return embedding_size > 0; }
+  /// The inputs that it gives in its place.
+  [[nodiscard]] int width() const;
+  bool operator==(const Feature&) const = default;
+};
+
+/// One target column. The network learns (value - center) / scale, or an index into `classes`.
+struct Target {
+  std::string name;
+  double center = 0;
+  double scale = 1;
+  /// Empty for regression. Each of several class targets has two: its "no" and its "yes".
+  std::vector<std::string> classes;
+
+  bool operator==(const Target&) const = default;
+};
+
+enum class Source {
+  pixels,  ///< No `features`: bytes are divided by 255, and other values are used as they are.
+  array,   ///< `features` are matched by position.
+  table,   ///< `features` are matched by name.
+};
+
+struct Encoding {
+  Source source = Source::table;
+  Shape pixel_shape;
+  std::vector<Feature> features;
+
+  Task task = Task::regression;
+  Loss loss = Loss::mse;
+  std::vector<float> quantiles;
+  /// Classification with several targets means one-hot columns: each target stands for a class.
+  std::vector<Target> targets;
+  int outputs = 1;  ///< The network's. Two classes may share one, which then stands for the second.
+
+  bool operator==(const Encoding&) const = default;
+};
+
+/// The shape of an encoded row.
+Shape input_shape(const Encoding& encoding);
+
+/// `network`, after an `embed` layer if some categories are embedded and it has none.
+Network with_embeddings(const Network& network, const Encoding& encoding);
+
+Objective objective_of(const Encoding& encoding);
+
+/// For `Job::target_scales`: what turns an encoded error into the target's own units.
+std::vector<float> target_scales(const Encoding& encoding);
+
+/// The classes, the labels of a multi-label task, or nothing for regression.
+std::vector<std::string> class_names(const Encoding& encoding);
+
+/// What each value of `decode_outputs` is: the class names, or the targets' names. Quantiles run
+/// target by target ("price_q0.1"); Gaussian means come before their deviations ("price_deviation").
+std::vector<std::string> prediction_names(const Encoding& encoding);
+
+/// Turns one row's outputs into probabilities, or into values in the targets' own units.
+/// `values` has a place for each of `prediction_names`.
+void decode_outputs(const Encoding& encoding, std::span<const float> outputs, std::span<double> values);
+
+std::string encoding_to_json(const Encoding& encoding);
+
+/// Throws InputError unless `text` is a whole, consistent encoding within the limits.
+Encoding encoding_from_json(std::string_view text);
+
+}  // namespace snapfit

@@ -1,0 +1,44 @@
+// Choosing an encoding, a task and a loss from the training rows.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "data/encoding/encoding.hpp"
+
+namespace snapfit {
+
+/// How features are encoded. The defaults are the plain form: standardised numbers, one-hot categories.
+struct FeatureStyle {
+  bool robust = false;  ///< Centre on the median, divide by the interquartile range and clip softly.
+  int bins = 0;         ///< The most piecewise-linear bins for one number.
+  /// Bins are thinned, and then the widest categories embedded, to keep a row within this many inputs.
+  int most_inputs = 4096;
+  int most_one_hot = 256;  ///< A column with more categories is embedded.
+  double bin_gain = 1;     ///< A number's bins are each this over the root of their count.
+};
+
+struct EncodingOptions {
+  FeatureStyle style;
+  std::optional<Task> task;
+  std::optional<Loss> loss;
+  std::vector<float> quantiles;
+  /// The user's network: its outputs help to choose the task, and are checked against the targets.
+  /// Leave it empty if the network is still to be sized to `Encoding::outputs`.
+  Network network;
+  int threads = 0;
+  Notify notify;
+};
+
+/// Scaling, bins and categories come from `rows` (empty for all). The task and the classes come from
+/// every row, so that all folds agree on them.
+Encoding fit_encoding(const Dataset& data, const EncodingOptions& options, std::span<const u32> rows = {});
+
+/// The task that `fit_encoding` would choose, without a notice.
+Task infer_task(const Dataset& data, const EncodingOptions& options);
+
+/// Each row's index in `class_names`, or -1 if it has none there. For classification only.
+std::vector<int> class_indices(const Encoding& encoding, const Dataset& data);
+
+}  // namespace snapfit
