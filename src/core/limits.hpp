@@ -12,4 +12,17 @@ inline constexpr int kKernelSide = 1024;
 inline constexpr long kValuesPerRow = 1 << 28;
 inline constexpr long kParameters = 1'000'000'000;
 
+inline constexpr std::size_t kUnpackedBytes = 32UL << 30;
+inline constexpr std::size_t kUnpackedFreelyBytes = 128UL << 20;  ///< Past this, `kUnpackedRatio` holds too.
+inline constexpr std::size_t kUnpackedRatio = 250;
+inline constexpr std::size_t kArrayHeaderBytes = 65'536;
+inline constexpr std::size_t kArrayRows = 2'000'000'000;
+inline constexpr std::size_t kTargetsPerRow = 65'536;
+inline constexpr std::size_t kImageClasses = 100'000;
+inline constexpr int kImageSide = 32'768;
+inline constexpr long kImagePixels = 1 << 27;
+inline constexpr int kJpegScans = 256;
+inline constexpr int kFolderDepth = 16;
+inline constexpr std::size_t kDownloadBytes = 1UL << 30;
+
 }  // namespace snapfit::limits

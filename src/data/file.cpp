@@ -1,0 +1,177 @@
+#include "data/file.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <optional>
+#include <system_error>
+#include <vector>
+
+#include "core/format.hpp"
+#include "core/limits.hpp"
+#include "core/samples.hpp"
+#include "data/gzip.hpp"
+#include "data/pages.hpp"
+
+namespace snapfit {
+namespace {
+
+/// Moves the start of `from` into `chunk`, and returns how much that was.
+std::size_t take(std::string_view& from, std::span<char> chunk) {
+  const std::size_t count = from.copy(chunk.data(), chunk.size());
+  from.remove_prefix(count);
+  return count;
+}
+
+/// Adds looking ahead, and reads that are never short, to a source that has `read_some`.
+class Lookahead {
+ public:
+  explicit Lookahead(std::function<std::size_t(std::span<char>)> read_some) : read_some_(std::move(read_some)) {}
+
+  std::string_view peek(std::size_t count) {
+    if (unread_.size() < count) {
+      std::vector<char> longer(count);
+      const std::size_t filled = read(longer);
+      held_ = std::move(longer);
+      unread_ = {held_.data(), filled};
+    }
+    return unread_.substr(0, count);
+  }
+
+  std::size_t read(std::span<char> chunk) {
+    std::size_t filled = take(unread_, chunk);
+    while (filled < chunk.size() && !ended_) {
+      const std::size_t count = read_some_(chunk.subspan(filled));
+      ended_ = count == 0;
+      filled += count;
+    }
+    return filled;
+  }
+
+ private:
+  std::function<std::size_t(std::span<char>)> read_some_;
+  std::vector<char> held_;
+  std::string_view unread_;
+  bool ended_ = false;
+};
+
+/// The bytes as they are stored, in a file or in memory.
+class Stored {
+ public:
+  explicit Stored(const std::string& path)
+      : name_(path == "-" ? "standard input" : path),
+        descriptor_(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+    if (descriptor_ < 0) fail_to_read();
+    struct stat status{};
+    if (::fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode) && ::lseek(descriptor_, 0, SEEK_CUR) == 0) {
+      mappable_bytes_ = static_cast<std::size_t>(status.st_size);
+    }
+  }
+  Stored(std::string name, Bytes content)
+      : name_(std::move(name)), memory_(std::move(content)), unread_(memory_.view()) {}
+  Stored(const Stored&) = delete;
+  Stored& operator=(const Stored&) = delete;
+  ~Stored() {
+    if (descriptor_ >= 0) ::close(descriptor_);
+  }
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+
+  std::size_t read_some(std::span<char> chunk) {
+    if (descriptor_ < 0) return take(unread_, chunk);
+    for (;;) {
+      const ssize_t count = ::read(descriptor_, chunk.data(), chunk.size());
+      if (count >= 0) return static_cast<std::size_t>(count);
+      if (errno != EINTR) fail_to_read();
+    }
+  }
+
+  /// Everything from the first byte on, if that can be had without reading.
+  [[nodiscard]] std::optional<Bytes> whole() const {
+    if (descriptor_ < 0) return memory_;
+    return mappable_bytes_ > 0 ? map_file(descriptor_, mappable_bytes_) : std::nullopt;
+  }
+
+ private:
+  [[noreturn]] void fail_to_read() const {
+    fail<FileError>("cannot read {}: {}", name_, std::generic_category().message(errno));
+  }
+
+  std::string name_;
+  int descriptor_ = -1;
+  std::size_t mappable_bytes_ = 0;
+  Bytes memory_;
+  std::string_view unread_;
+};
+
+}  // namespace
+
+class FileReader::State {
+ public:
+  template <class... Origin>
+  explicit State(Origin... origin) : stored_(std::move(origin)...) {
+    if (is_gzip(packed_.peek(2))) gzip_.emplace(name(), [this](std::span<char> chunk) { return packed_.read(chunk); });
+  }
+
+  [[nodiscard]] const std::string& name() const { return stored_.name(); }
+
+  std::string_view peek(std::size_t count) { return finished_ ? std::string_view() : content_.peek(count); }
+
+  std::size_t read(std::span<char> chunk) {
+    const std::size_t count = finished_ ? 0 : content_.read(chunk);
+    taken_ += count;
+    return count;
+  }
+
+  Bytes read_all() {
+    if (finished_) return {};
+    std::optional<Bytes> whole = stored_.whole();
+    if (whole && gzip_) whole = gunzip_at_once(whole->view());
+    Bytes rest = whole && whole->size >= taken_ ? whole->slice(taken_, whole->size - taken_) : gather();
+    finished_ = true;
+    return rest;
+  }
+
+ private:
+  Bytes gather() {
+    Pages all(1 << 16);
+    std::size_t size = 0;
+    while (const std::size_t count = read({all.data() + size, all.size() - size})) {
+      size += count;
+      if (size > limits::kUnpackedBytes) {
+        fail("{} is longer than the limit of {} for a pipe; give a file", name(), bytes_text(limits::kUnpackedBytes));
+      }
+      if (size == all.size()) all.resize(size + size / 2);
+    }
+    return all.finish(size);
+  }
+
+  Stored stored_;
+  Lookahead packed_{[this](std::span<char> chunk) { return stored_.read_some(chunk); }};
+  std::optional<GzipStream> gzip_;
+  Lookahead content_{[this](std::span<char> chunk) { return gzip_ ? gzip_->read(chunk) : packed_.read(chunk); }};
+  std::size_t taken_ = 0;
+  bool finished_ = false;
+};
+
+Bytes Bytes::copy_of(std::string_view content) {
+  return {share(std::vector<char>(content.begin(), content.end())), content.size()};
+}
+
+FileReader::FileReader(const std::string& path) : state_(std::make_unique<State>(path)) {}
+FileReader::FileReader(std::string name, Bytes content)
+    : state_(std::make_unique<State>(std::move(name), std::move(content))) {}
+FileReader::FileReader(FileReader&&) noexcept = default;
+FileReader& FileReader::operator=(FileReader&&) noexcept = default;
+FileReader::~FileReader() = default;
+
+const std::string& FileReader::name() const { return state_->name(); }
+std::string_view FileReader::peek(std::size_t count) { return state_->peek(count); }
+std::size_t FileReader::read(std::span<char> chunk) { return state_->read(chunk); }
+Bytes FileReader::read_all() { return state_->read_all(); }
+
+}  // namespace snapfit

@@ -1,0 +1,53 @@
+// Reading files, pipes and standard input. Gzip is told by content and unpacked on the way.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace snapfit {
+
+/// Read-only content. Copies share it.
+struct Bytes {
+  std::shared_ptr<const char> data;
+  std::size_t size = 0;
+
+  static Bytes copy_of(std::string_view content);
+  [[nodiscard]] std::string_view view() const { return {data.get(), size}; }
+  [[nodiscard]] Bytes slice(std::size_t offset, std::size_t count) const {
+    return {{data, data.get() + offset}, count};
+  }
+};
+
+/// One pass over a file's content. A pipe can be read only once, so whoever tells the format with
+/// `peek` hands this object on, not the path.
+/// Throws FileError if reading fails, and InputError for gzip that is damaged or past the limits.
+class FileReader {
+ public:
+  /// "-" is standard input.
+  explicit FileReader(const std::string& path);
+  /// Reads `content` as if it were the file `name`.
+  FileReader(std::string name, Bytes content);
+  FileReader(FileReader&&) noexcept;
+  FileReader& operator=(FileReader&&) noexcept;
+  ~FileReader();
+
+  /// What messages call the file: its path, or "standard input".
+  [[nodiscard]] const std::string& name() const;
+  /// The next `count` bytes, or all that are left, without taking them. Valid until the next call.
+  std::string_view peek(std::size_t count);
+  /// Fills `chunk`, unless the content ends first. Returns the count, which is 0 only at the end.
+  std::size_t read(std::span<char> chunk);
+  /// All that is left. An ordinary file that is not gzipped is mapped, not copied.
+  Bytes read_all();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+inline Bytes read_bytes(const std::string& path) { return FileReader(path).read_all(); }
+
+}  // namespace snapfit

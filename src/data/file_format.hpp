@@ -1,0 +1,21 @@
+// Telling what a file is from its first bytes. Names and suffixes often lie.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace snapfit {
+
+/// `text` may be a table in any encoding. `foreign` is known, but not read. `binary` is unknown.
+enum class FileFormat { empty, idx, npy, png, jpeg, tar, text, foreign, binary };
+
+/// The functions below want this much of a file's start, or all of it.
+inline constexpr std::size_t kHeadBytes = 4096;
+
+FileFormat format_of(std::string_view head);
+
+/// Completes "it looks like ...": "an empty file", "an HTML page", "a ZIP archive; unpack it first".
+std::string looks_like(std::string_view head);
+
+}  // namespace snapfit

@@ -1,0 +1,34 @@
+// Large buffers straight from the system.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "data/file.hpp"
+
+namespace snapfit {
+
+/// Zeroed memory that costs nothing until it is written, and grows without a copy.
+class Pages {
+ public:
+  /// Throws InputError if the machine has no room.
+  explicit Pages(std::size_t size);
+  Pages(const Pages&) = delete;
+  Pages& operator=(const Pages&) = delete;
+  ~Pages();
+
+  [[nodiscard]] char* data() const { return data_; }
+  [[nodiscard]] std::size_t size() const { return size_; }
+  void resize(std::size_t size);
+  /// Gives up the memory, keeping its first `size` bytes.
+  Bytes finish(std::size_t size);
+
+ private:
+  char* data_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+/// Nothing if the system cannot map this file.
+std::optional<Bytes> map_file(int descriptor, std::size_t size);
+
+}  // namespace snapfit

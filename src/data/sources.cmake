@@ -1,0 +1,21 @@
+file(GLOB data_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
+target_sources(snapfit PRIVATE ${data_sources})
+
+# Linked statically, the program starts on distributions that lack these libraries or number them
+# differently. Debian's archives are not position-independent, so a shared object needs the others.
+option(SNAPFIT_STATIC_CODECS "Link gzip, PNG, JPEG and SHA-256 code from static archives where they exist" ON)
+
+foreach(codec IN ITEMS png:png.h jpeg:jpeglib.h deflate:libdeflate.h z:zlib.h nettle:nettle/sha2.h)
+  string(REPLACE ":" ";" codec ${codec})
+  list(POP_FRONT codec library header)
+  find_path(SNAPFIT_${library}_INCLUDE_DIR ${header} REQUIRED)
+  if(SNAPFIT_STATIC_CODECS)
+    set(found SNAPFIT_${library}_ARCHIVE)
+    find_library(${found} NAMES lib${library}.a ${library} REQUIRED)
+  else()
+    set(found SNAPFIT_${library}_LIBRARY)
+    find_library(${found} NAMES ${library} REQUIRED)
+  endif()
+  target_include_directories(snapfit SYSTEM PRIVATE ${SNAPFIT_${library}_INCLUDE_DIR})
+  target_link_libraries(snapfit PRIVATE ${${found}})
+endforeach()
