@@ -1,0 +1,59 @@
+// Reading CSV and its relatives.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/encoding/encoding.hpp"
+#include "snapfit/load.hpp"
+
+namespace snapfit {
+
+/// Where a table's bytes come from, after any decompression.
+struct TextSource {
+  std::string name;  ///< For messages.
+  /// Fills up to `size` bytes of `buffer` and returns how many. 0 is the end.
+  std::function<std::size_t(char* buffer, std::size_t size)> read;
+};
+
+/// Infers each column's kind, and fills `columns`, `targets`, `weights` and `groups` as `options`
+/// say. Rows with no target are dropped. Without a header, columns are named column_1, column_2...
+/// and options may also name them by number, or as "first" and "last".
+Dataset read_table(const TextSource& source, const LoadOptions& options);
+
+/// Every column of a file of targets, with or without a header. No row is dropped: gaps stay gaps.
+/// Without a header they are named "target", or target_0, target_1...
+std::vector<Column> read_target_table(const TextSource& source, const LoadOptions& options);
+
+/// Reads the columns that a model of an array or a table was trained on, with the kinds they had
+/// then. Its targets are read if they are all present, and rows without one are then dropped.
+Dataset read_table_for(const Encoding& encoding, const TextSource& source, const LoadOptions& options);
+
+struct TableChunk {
+  Dataset data;  ///< Features only. No row is dropped.
+  /// For each kept column, each row's cell as the file has it, less the quoting.
+  std::vector<std::vector<std::string>> kept;
+};
+
+/// Like `read_table_for`, a few megabytes at a time.
+class TableChunks {
+ public:
+  /// Reads the header, and throws InputError if a feature or a column of `keep` is absent.
+  TableChunks(const Encoding& encoding, TextSource source, const LoadOptions& options,
+              const std::vector<std::string>& keep);
+  TableChunks(const TableChunks&) = delete;
+  TableChunks& operator=(const TableChunks&) = delete;
+  ~TableChunks();
+
+  /// Nothing at the end. A chunk has at least one row.
+  std::optional<TableChunk> next();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace snapfit
