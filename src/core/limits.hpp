@@ -11,6 +11,7 @@ inline constexpr int kLayerUnits = 1 << 24;
 inline constexpr int kKernelSide = 1024;
 inline constexpr long kValuesPerRow = 1 << 28;
 inline constexpr long kParameters = 1'000'000'000;
+inline constexpr std::size_t kCachedKernelBytes = 64 << 20;
 
 inline constexpr std::size_t kUnpackedBytes = 32UL << 30;
 inline constexpr std::size_t kUnpackedFreelyBytes = 128UL << 20;  ///< Past this, `kUnpackedRatio` holds too.

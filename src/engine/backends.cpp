@@ -1,6 +1,7 @@
 // The list of backends. A new engine adds its line here.
 #include <array>
 
+#include "engine/naive/backend.hpp"
 #include "engine/reference/backend.hpp"
 #include "engine/select.hpp"
 
@@ -9,6 +10,7 @@ namespace snapfit {
 std::span<const Backend* const> backends() {
   static const std::array all = {
       // On the GPU.
+      &naive_backend(),
 
       // On the CPU.
       &reference_backend(),

@@ -1,10 +1,15 @@
 #include "engine/select.hpp"
 
 #include "core/format.hpp"
+#include "engine/gpu/runtime.hpp"
 #include "snapfit/names.hpp"
 
 namespace snapfit {
 namespace {
+
+void require_gpu(const Runtime& runtime) {
+  if (const Refusal reason = gpu::why_unavailable(runtime)) fail<DeviceError>("cannot use the GPU: {}", *reason);
+}
 
 template <class AnyJob>
 const Backend& named_backend(const AnyJob& job) {
@@ -15,6 +20,7 @@ const Backend& named_backend(const AnyJob& job) {
       fail("the {} engine runs on {}, but the device is {}", runtime.engine, name_of(backend->device()),
            name_of(runtime.device));
     }
+    if (backend->device() == Device::cuda) require_gpu(runtime);
     if (const Refusal reason = backend->why_not(job))
       fail("the {} engine cannot run this: {}", runtime.engine, *reason);
     return *backend;
@@ -24,6 +30,7 @@ const Backend& named_backend(const AnyJob& job) {
 
 template <class AnyJob>
 const Backend& select(const AnyJob& job, const Notify& explain) {
+  if (job.runtime.device == Device::cuda) require_gpu(job.runtime);
   if (job.runtime.engine != "auto") return named_backend(job);
   std::vector<std::string> reasons;
   for (const Backend* backend : backends()) {

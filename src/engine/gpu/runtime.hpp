@@ -32,7 +32,13 @@ Refusal why_unavailable(const Runtime& runtime);
 /// Why kernels cannot be compiled at run time.
 Refusal why_no_compiler();
 
-/// Device memory, freed with the object.
+/// Every visible GPU, usable or not. There are none without a driver.
+std::vector<GpuInfo> visible_gpus();
+
+/// Starts the driver and the GPU's context on another thread. `open` reports what went wrong.
+void start_in_background(const Runtime& runtime);
+
+/// Device memory, freed with the object once the work queued on its context's streams is done.
 class Buffer {
  public:
   Buffer() = default;
@@ -105,7 +111,7 @@ class Stream {
   virtual std::unique_ptr<Recording> record(const std::function<void()>& work) = 0;
   virtual void replay(const Recording& recording) = 0;
 
-  /// The CUstream, for NVIDIA's libraries.
+  /// The CUstream, for NVIDIA's libraries. Its GPU becomes the calling thread's current one.
   [[nodiscard]] virtual void* native() const = 0;
 
   template <class Argument>
@@ -149,6 +155,9 @@ std::unique_ptr<Context> open(const Runtime& runtime);
 /// The limits that `open` would report, without creating a context. SNAPFIT_GPU_LIMITS lowers them,
 /// as in "shared=101376,cluster=1,multiprocessors=20", to try the plans of a smaller card.
 Limits limits_of(const Runtime& runtime);
+
+/// Lets `compiled_kernel` and `compile` use a source that is not embedded, such as a test's.
+void add_source(const std::string& path, const std::string& text);
 
 struct CompiledCode {
   std::string binary;

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "engine/element/engine.hpp"
+#include "engine/element/backend.hpp"
 
 namespace snapfit {
 namespace {
@@ -30,17 +30,14 @@ class SerialRunner final : public Runner {
   std::vector<std::vector<std::byte>> memory_;
 };
 
-class ReferenceBackend final : public Backend {
+class ReferenceBackend final : public RunnerBackend {
  public:
   [[nodiscard]] std::string_view name() const override { return "reference"; }
   [[nodiscard]] Device device() const override { return Device::cpu; }
-  [[nodiscard]] Refusal why_not(const Job& job) const override { return why_not_fp32(job.runtime); }
-  [[nodiscard]] Refusal why_not(const PredictJob& job) const override { return why_not_fp32(job.runtime); }
-  [[nodiscard]] std::unique_ptr<Engine> make_engine(const Job& job) const override {
-    return element::make_engine(job, std::make_unique<SerialRunner>());
-  }
-  [[nodiscard]] std::unique_ptr<Predictor> make_predictor(const PredictJob& job) const override {
-    return element::make_predictor(job, std::make_unique<SerialRunner>());
+
+ private:
+  [[nodiscard]] std::unique_ptr<Runner> make_runner(const Runtime& /*runtime*/) const override {
+    return std::make_unique<SerialRunner>();
   }
 };
 

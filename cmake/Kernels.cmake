@@ -1,0 +1,88 @@
+# Finds the CUDA toolkit, and builds kernels into the library. Nothing of CUDA is linked: the driver and
+# NVRTC are loaded at run time, so the same program starts on a machine without them.
+set(SNAPFIT_CUDA AUTO CACHE STRING "Build the GPU engines: ON, OFF, or AUTO to do so if a toolkit is found")
+set_property(CACHE SNAPFIT_CUDA PROPERTY STRINGS AUTO ON OFF)
+set(SNAPFIT_CUDA_ARCHITECTURES "80;90a" CACHE STRING "Cards to build for; later ones use the first one's PTX")
+
+# Sets `problem` to why there is no usable toolkit, or to nothing.
+function(snapfit_find_toolkit problem)
+  find_program(SNAPFIT_NVCC nvcc
+    HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda /opt/cuda PATH_SUFFIXES bin)
+  if(NOT SNAPFIT_NVCC)
+    set(${problem} "nvcc was not found" PARENT_SCOPE)
+    return()
+  endif()
+  file(REAL_PATH ${SNAPFIT_NVCC} nvcc)
+  get_filename_component(root ${nvcc}/../.. ABSOLUTE)
+  set(SNAPFIT_CUDA_ROOT ${root} PARENT_SCOPE)
+  find_path(SNAPFIT_CUDA_INCLUDE_DIR nvrtc.h HINTS ${root}/include)
+  if(NOT SNAPFIT_CUDA_INCLUDE_DIR)
+    set(${problem} "the toolkit in ${root} has no nvrtc.h" PARENT_SCOPE)
+    return()
+  endif()
+  # Preprocessing finds both a toolkit older than 12 and a host compiler that it rejects.
+  execute_process(COMMAND ${SNAPFIT_NVCC} -std=c++20 -ccbin ${CMAKE_CXX_COMPILER} -x cu -E /dev/null
+    RESULT_VARIABLE failed OUTPUT_QUIET ERROR_VARIABLE output)
+  if(failed)
+    set(${problem} "${SNAPFIT_NVCC} cannot compile C++20 with ${CMAKE_CXX_COMPILER}: ${output}" PARENT_SCOPE)
+  endif()
+endfunction()
+
+set(SNAPFIT_HAS_CUDA OFF)
+if(SNAPFIT_CUDA)
+  snapfit_find_toolkit(toolkit_problem)
+  if(NOT toolkit_problem)
+    set(SNAPFIT_HAS_CUDA ON)
+  elseif(SNAPFIT_CUDA STREQUAL "AUTO")
+    message(STATUS "Building without the GPU engines: ${toolkit_problem}")
+  else()
+    message(FATAL_ERROR "SNAPFIT_CUDA is on, but ${toolkit_problem}")
+  endif()
+endif()
+
+# Makes `file` available as gpu::embedded_files() under `name`.
+function(snapfit_embed name file)
+  set_property(GLOBAL APPEND PROPERTY SNAPFIT_EMBEDDED_NAMES ${name})
+  set_property(GLOBAL APPEND PROPERTY SNAPFIT_EMBEDDED_FILES ${file})
+endfunction()
+
+# snapfit_add_kernels(engine/naive/kernels.cu [NVCC_FLAG...]) compiles a file below src/ for
+# Context::built_kernel. Without a toolkit it does nothing.
+function(snapfit_add_kernels source)
+  if(NOT SNAPFIT_HAS_CUDA)
+    return()
+  endif()
+  list(GET SNAPFIT_CUDA_ARCHITECTURES 0 oldest)
+  set(targets -gencode=arch=compute_${oldest},code=compute_${oldest})
+  foreach(architecture IN LISTS SNAPFIT_CUDA_ARCHITECTURES)
+    list(APPEND targets -gencode=arch=compute_${architecture},code=sm_${architecture})
+  endforeach()
+  string(MAKE_C_IDENTIFIER ${source} stem)
+  set(stem ${CMAKE_CURRENT_BINARY_DIR}/${stem})
+  # ccache stores objects but not fatbins, so the fatbin is cut out of an object.
+  add_custom_command(OUTPUT ${stem}.fatbin BYPRODUCTS ${stem}.o
+    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${SNAPFIT_NVCC} -std=c++20 -ccbin ${CMAKE_CXX_COMPILER} ${targets}
+      -Xfatbin=-compress-all --expt-relaxed-constexpr -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include
+      ${ARGN} -MD -MF ${stem}.d -MT ${stem}.fatbin -c ${PROJECT_SOURCE_DIR}/src/${source} -o ${stem}.o
+    COMMAND ${CMAKE_OBJCOPY} -O binary --only-section=.nv_fatbin ${stem}.o ${stem}.fatbin
+    DEPENDS ${PROJECT_SOURCE_DIR}/src/${source}
+    DEPFILE ${stem}.d
+    COMMENT "Building CUDA kernels ${source}"
+    VERBATIM)
+  snapfit_embed(${source} ${stem}.fatbin)
+endfunction()
+
+# Adds to the library one source that holds every embedded file.
+function(snapfit_write_embedded_files)
+  get_property(names GLOBAL PROPERTY SNAPFIT_EMBEDDED_NAMES)
+  get_property(files GLOBAL PROPERTY SNAPFIT_EMBEDDED_FILES)
+  foreach(name file IN ZIP_LISTS names files)
+    string(MAKE_C_IDENTIFIER snapfit_${name} symbol)
+    string(APPEND definitions "SNAPFIT_EMBED(${symbol}, \"${file}\")\n")
+    string(APPEND entries "      {\"${name}\", {${symbol}, ${symbol}_end}},\n")
+  endforeach()
+  set(generated ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.cpp)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/embedded_files.cpp.in ${generated} @ONLY)
+  set_source_files_properties(${generated} PROPERTIES OBJECT_DEPENDS "${files}")
+  target_sources(snapfit PRIVATE ${generated} ${files})
+endfunction()

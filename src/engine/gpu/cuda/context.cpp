@@ -1,0 +1,200 @@
+// The entry points of runtime.hpp, over the CUDA driver.
+#include <nvtx3/nvToolsExt.h>
+#include <unistd.h>
+
+#include <array>
+#include <thread>
+
+#include "core/format.hpp"
+#include "engine/gpu/caps.hpp"
+#include "engine/gpu/cuda/compiler.hpp"
+#include "engine/gpu/cuda/embedded_files.hpp"
+#include "engine/gpu/cuda/stream.hpp"
+#include "engine/gpu/kernel_cache.hpp"
+
+namespace snapfit::gpu {
+namespace {
+
+constexpr int kOldestArchitecture = 80;
+
+Card& usable_card(const Runtime& runtime) {
+  const auto& all = cards();
+  if (runtime.gpu < 0 || static_cast<std::size_t>(runtime.gpu) >= all.size()) {
+    fail<DeviceError>("there is no GPU {}: {} visible, numbered from 0", runtime.gpu, all.size());
+  }
+  Card& card = *all[runtime.gpu];
+  if (const int found = card.limits().architecture; found < kOldestArchitecture) {
+    fail<DeviceError>("the {} has compute capability {}.{}, but 8.0 (Ampere) or later is needed", card.info().name,
+                      found / 10, found % 10);
+  }
+  return card;
+}
+
+CUmodule load_module(std::string_view source, const void* image) {
+  CUmodule module = nullptr;
+  check(driver().cuModuleLoadData(&module, image), formatted("load {}", source));
+  return module;
+}
+
+CUmodule load_built(std::string_view source) {
+  for (const EmbeddedFile& file : embedded_files()) {
+    if (file.path == source) return load_module(source, file.content.begin());
+  }
+  fail<DeviceError>("the kernels of {} are not in this build", source);
+}
+
+/// Null if the cache has nothing that the driver accepts.
+CUmodule load_cached(const std::string& key) {
+  CUmodule module = nullptr;
+  const std::optional<std::string> binary = read_cached_kernel(key);
+  return binary && driver().cuModuleLoadData(&module, binary->c_str()) == CUDA_SUCCESS ? module : nullptr;
+}
+
+void wait_for_card() {
+  if (Card* card = Current::last()) {
+    const Current current(*card);
+    check(driver().cuCtxSynchronize(), "finish its work");
+  }
+}
+
+void begin_range(Phase phase, std::string_view layer) {
+  constexpr std::array kPhases = {"allocation", "host to device", "forward", "backward", "update", "device to host"};
+  wait_for_card();
+  nvtxRangePushA(
+      formatted("{}{}{}", kPhases[static_cast<std::size_t>(phase)], layer.empty() ? "" : " ", layer).c_str());
+}
+
+void end_range() {
+  wait_for_card();
+  nvtxRangePop();
+}
+
+class CudaContext final : public Context {
+ public:
+  CudaContext(Card& card, std::size_t cap)
+      : card_(card), limits_(lowered_by_environment(card.limits())), budget_(std::make_shared<MemoryBudget>(cap)) {
+    card.context();
+  }
+
+  [[nodiscard]] std::string name() const override { return card_.info().name; }
+  [[nodiscard]] const Limits& limits() const override { return limits_; }
+  [[nodiscard]] std::size_t free_memory() const override { return budget_->free(free_on_card()); }
+
+  Buffer allocate(std::size_t bytes) override {
+    Buffer buffer = budget_->allows(bytes) ? take(card_.device_memory(), bytes, budget_) : Buffer();
+    if (buffer.bytes() != bytes) budget_->fail_to_take(bytes, free_on_card());
+    return buffer;
+  }
+
+  Buffer allocate_pinned(std::size_t bytes) override {
+    Buffer buffer = take(card_.pinned_memory(), bytes, nullptr);
+    if (buffer.bytes() != bytes) fail<DeviceError>("cannot page-lock {} of host memory", bytes_text(bytes));
+    return buffer;
+  }
+
+  std::unique_ptr<Stream> make_stream() override { return make_cuda_stream(card_, streams_); }
+
+  const Kernel& built_kernel(std::string_view source, std::string_view name) override {
+    return card_.kernel(std::string(source), name, [&] { return load_built(source); });
+  }
+
+  const Kernel& compiled_kernel(std::string_view source, std::string_view name,
+                                const std::vector<std::string>& options) override {
+    const int architecture = card_.limits().architecture;
+    const std::string key = compilation_key(source, options, architecture);
+    return card_.kernel(key, name, [&] {
+      if (CUmodule module = load_cached(key)) return module;
+      const std::string binary = compile(source, options, architecture).binary;
+      cache_kernel(key, binary);
+      return load_module(source, binary.c_str());
+    });
+  }
+
+  [[nodiscard]] Profiler::Hooks profile_hooks() const override { return {begin_range, end_range}; }
+
+ private:
+  [[nodiscard]] std::size_t free_on_card() const {
+    const Current current(card_);
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check(driver().cuMemGetInfo(&free, &total), "report its free memory");
+    return free + card_.device_memory().kept_bytes();
+  }
+
+  /// Empty if there is no room.
+  Buffer take(MemoryPool& pool, std::size_t bytes, const std::shared_ptr<MemoryBudget>& budget) {
+    const Current current(card_);
+    void* memory = bytes > 0 ? pool.take(bytes) : nullptr;
+    if (memory == nullptr) return {};
+    if (budget) budget->take(bytes);
+    const auto give_back = [&card = card_, &pool, streams = streams_, budget, bytes](void* block) {
+      if (budget) budget->give_back(bytes);
+      clean_up(card, [&] {
+        streams->synchronize();
+        pool.give_back(block, bytes);
+      });
+    };
+    return {std::shared_ptr<void>(memory, give_back), bytes};
+  }
+
+  Card& card_;
+  Limits limits_;
+  std::shared_ptr<MemoryBudget> budget_;
+  std::shared_ptr<StreamSet> streams_ = std::make_shared<StreamSet>();
+};
+
+/// Joined when the thread that made it ends, which for the main thread is before the driver shuts down.
+class BackgroundStart {
+ public:
+  explicit BackgroundStart(const Runtime& runtime) : thread_(std::make_unique<std::thread>(start, runtime)) {}
+  BackgroundStart(const BackgroundStart&) = delete;
+  BackgroundStart& operator=(const BackgroundStart&) = delete;
+  ~BackgroundStart() {
+    if (::getpid() == process_) {
+      thread_->join();
+    } else {
+      [[maybe_unused]] const std::thread* left_in_the_parent = thread_.release();
+    }
+  }
+
+ private:
+  static void start(const Runtime& runtime) {
+    try {
+      usable_card(runtime).context();
+    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): `open` meets the same error and reports it
+    }
+  }
+
+  pid_t process_ = ::getpid();
+  std::unique_ptr<std::thread> thread_;
+};
+
+}  // namespace
+
+Refusal why_unavailable(const Runtime& runtime) {
+  try {
+    usable_card(runtime);
+    return {};
+  } catch (const DeviceError& error) {
+    return error.what();
+  }
+}
+
+std::vector<GpuInfo> visible_gpus() {
+  std::vector<GpuInfo> gpus;
+  try {
+    for (const auto& card : cards()) gpus.push_back(card->info());
+  } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): `why_unavailable` gives the reason
+  }
+  return gpus;
+}
+
+void start_in_background(const Runtime& runtime) { thread_local const BackgroundStart start(runtime); }
+
+std::unique_ptr<Context> open(const Runtime& runtime) {
+  return std::make_unique<CudaContext>(usable_card(runtime), runtime.gpu_memory);
+}
+
+Limits limits_of(const Runtime& runtime) { return lowered_by_environment(usable_card(runtime).limits()); }
+
+}  // namespace snapfit::gpu

@@ -1,0 +1,67 @@
+#include "engine/gpu/member_state.hpp"
+
+#include "core/parallel.hpp"
+#include "model/initial_weights.hpp"
+
+namespace snapfit::gpu {
+namespace {
+
+constexpr i64 kAlignedFloats = 64;
+/// Bounds the host memory that a large sweep's initial weights pass through.
+constexpr std::size_t kFloatsPerUpload = 16 << 20;
+
+}  // namespace
+
+MemberState::MemberState(const Job& job, Context& context, Stream& stream)
+    : stream_(stream),
+      parameters_(job.graph.parameters),
+      stride_(round_up(greater<i64>(job.graph.parameters, 1), kAlignedFloats)) {
+  const int moments = job.moments();
+  const std::array needed = {true, moments > 0, moments > 1, job.validation.rows > 0};
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    if (!needed[i]) continue;
+    slots_[i] = context.allocate(job.members.size() * stride_ * sizeof(float));
+    if (static_cast<Slot>(i) != Slot::parameters) stream.zero(slots_[i].as(), slots_[i].bytes());
+  }
+  draw_weights(job);
+}
+
+void MemberState::draw_weights(const Job& job) {
+  const auto stride = static_cast<std::size_t>(stride_);
+  const std::size_t group = lesser(job.members.size(), ceil_div(kFloatsPerUpload, stride));
+  std::vector<float> weights(group * stride);
+  for (std::size_t first = 0; first < job.members.size(); first += group) {
+    const std::size_t count = lesser(group, job.members.size() - first);
+    parallel_for(count, job.runtime.threads, [&](std::size_t i) {
+      draw_initial_weights(job.graph, job.init, job.members[first + i].settings.seed,
+                           std::span(weights).subspan(i * stride, parameters_));
+    });
+    stream_.upload(at(static_cast<int>(first), Slot::parameters), weights.data(), count * stride * sizeof(float));
+  }
+}
+
+float* MemberState::at(int member, Slot slot) const {
+  auto* all = slots_[static_cast<std::size_t>(slot)].as<float>();
+  return all == nullptr ? nullptr : all + member * stride_;
+}
+
+std::vector<float> MemberState::get(int member, Slot slot) const {
+  std::vector<float> values(parameters_);
+  stream_.download(values.data(), at(member, slot), parameters_ * sizeof(float));
+  return values;
+}
+
+void MemberState::set(int member, Slot slot, std::span<const float> values) {
+  stream_.upload(at(member, slot), values.data(), values.size_bytes());
+}
+
+void MemberState::keep_best(std::span<const int> members) {
+  while (!members.empty()) {
+    std::size_t run = 1;
+    while (run < members.size() && members[run] == members[run - 1] + 1) ++run;
+    stream_.copy(at(members[0], Slot::best), at(members[0], Slot::parameters), run * stride_ * sizeof(float));
+    members = members.subspan(run);
+  }
+}
+
+}  // namespace snapfit::gpu

@@ -1,0 +1,35 @@
+// The training state of a job's members, in device memory.
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "engine/gpu/runtime.hpp"
+
+namespace snapfit::gpu {
+
+class MemberState {
+ public:
+  /// Starts every member from its initial weights and zero moments. It keeps using `stream`.
+  MemberState(const Job& job, Context& context, Stream& stream);
+
+  /// The floats from one member's slot to the next member's. Each starts on a 256-byte boundary.
+  [[nodiscard]] i64 stride() const { return stride_; }
+  /// Null for a slot that the job does not have.
+  [[nodiscard]] float* at(int member, Slot slot) const;
+
+  [[nodiscard]] std::vector<float> get(int member, Slot slot) const;
+  void set(int member, Slot slot, std::span<const float> values);
+  void keep_best(std::span<const int> members);
+
+ private:
+  void draw_weights(const Job& job);
+
+  Stream& stream_;
+  std::size_t parameters_;
+  i64 stride_;
+  std::array<Buffer, 4> slots_;
+};
+
+}  // namespace snapfit::gpu
