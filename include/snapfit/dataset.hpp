@@ -66,9 +66,10 @@ struct Column {
 struct Dataset {
   Array array;
   std::vector<Column> columns;
-  std::vector<Column> targets;   ///< Empty for rows that are only predicted.
-  std::vector<float> weights;    ///< Each row's weight in the loss. Empty means equal weights.
-  std::optional<Column> groups;  ///< Rows of one group stay on one side of a split.
+  std::vector<Column> targets;     ///< Empty for rows that are only predicted.
+  std::vector<float> weights;      ///< Each row's weight in the loss. Empty means equal weights.
+  std::optional<Column> groups;    ///< Rows of one group stay on one side of a split.
+  std::vector<std::string> files;  ///< Each row's path, if the rows came from image files.
 
   Dataset() = default;
   explicit Dataset(Array features);

@@ -37,4 +37,8 @@ struct LoadedData {
 /// `source` is a file, a folder, "-" for standard input, or the name of a known set.
 LoadedData load_data(const std::string& source, const LoadOptions& options = {});
 
+/// Reads test or validation rows as `train` was read: the same columns, kinds and image size.
+/// A folder or a named set gives its test rows.
+Dataset load_data_like(const Dataset& train, const std::string& source, const LoadOptions& options = {});
+
 }  // namespace snapfit
