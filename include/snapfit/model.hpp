@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -87,5 +88,16 @@ class Model {
 /// Reads rows as `model` saw them in training: the same columns, kinds and image size.
 /// A folder or a named set gives its test rows. Targets are read where they are present.
 Dataset load_data_for(const Model& model, const std::string& source, const LoadOptions& options = {});
+
+struct RowChunk {
+  Dataset data;  ///< Features only.
+  /// For each kept column, each row's cell as the file has it.
+  std::vector<std::vector<std::string>> kept;
+};
+
+/// Like `load_data_for`, for predicting: no row is dropped, and a table is read a few megabytes at a
+/// time. `keep` names the table's columns to pass through.
+void for_each_chunk(const Model& model, const std::string& source, const LoadOptions& options,
+                    const std::vector<std::string>& keep, const std::function<void(const RowChunk&)>& visit);
 
 }  // namespace snapfit

@@ -99,10 +99,11 @@ struct SweepResult {
   bool complete = false;
   std::size_t skipped = 0;  ///< Members that an earlier run had finished.
 
-  std::optional<Model> best;    ///< Of `ranking.front()`; with folds, its models as one ensemble.
+  /// Of `ranking.front()`. With folds it is trained again on every row, up to its `best_epoch`.
+  std::optional<Model> best;
   std::optional<Metrics> test;  ///< Of `best`, scored after it was chosen.
 
-  std::optional<Model> ensemble;
+  std::optional<Model> ensemble;  ///< Picked, perhaps with repeats, from members with the best one's model.
   std::vector<std::size_t> ensemble_members;
   std::optional<Metrics> ensemble_validation;
   std::optional<Metrics> ensemble_test;

@@ -60,7 +60,7 @@ class Replacement {
     if ((::geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize < bytes) fail_to_write(path_, ENOSPC);
   }
 
-  void commit(std::string_view content) {
+  void commit(std::string_view content, Flush flush) {
     while (!content.empty()) {
       const ssize_t written = ::write(descriptor_, content.data(), content.size());
       if (written < 0 && errno != EINTR) fail_to_write(path_, errno);
@@ -68,7 +68,7 @@ class Replacement {
     }
     if (temporary_.empty()) return;
     if (struct stat old{}; ::stat(destination_.c_str(), &old) == 0) ::fchmod(descriptor_, old.st_mode & 0777);
-    if (::fsync(descriptor_) != 0 || ::rename(temporary_.c_str(), destination_.c_str()) != 0) {
+    if ((flush == Flush::now && ::fsync(descriptor_) != 0) || ::rename(temporary_.c_str(), destination_.c_str()) != 0) {
       fail_to_write(path_, errno);
     }
     temporary_.clear();
@@ -83,7 +83,17 @@ class Replacement {
 
 }  // namespace
 
-void write_atomically(const std::string& path, std::string_view content) { Replacement(path).commit(content); }
+void write_atomically(const std::string& path, std::string_view content, Flush flush) {
+  Replacement(path).commit(content, flush);
+}
+
+void flush_disk(const std::string& folder) {
+  const int descriptor = ::open(folder.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) fail_to_write(folder, errno);
+  const int cause = ::syncfs(descriptor) == 0 ? 0 : errno;
+  ::close(descriptor);
+  if (cause != 0) fail_to_write(folder, cause);
+}
 
 void check_writable(const std::string& path, std::size_t bytes) {
   if (!is_stream(path)) Replacement(path).require_room(bytes);

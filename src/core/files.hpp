@@ -6,9 +6,15 @@
 
 namespace snapfit {
 
+/// When a file reaches the disk. Flushing costs milliseconds, so many small files share one `flush_disk`.
+enum class Flush { now, later };
+
 /// Afterwards `path` holds either all of `content` or what it held before, even if the process dies.
 /// Throws FileError.
-void write_atomically(const std::string& path, std::string_view content);
+void write_atomically(const std::string& path, std::string_view content, Flush flush = Flush::now);
+
+/// Waits until everything written to the disk that holds `folder` is there. Throws FileError.
+void flush_disk(const std::string& folder);
 
 /// Throws the FileError that `write_atomically` would for a missing or read-only folder, or for one
 /// without room for `bytes`, so that it is found before the work is done.

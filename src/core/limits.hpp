@@ -13,6 +13,13 @@ inline constexpr long kValuesPerRow = 1 << 28;
 inline constexpr long kParameters = 1'000'000'000;
 inline constexpr std::size_t kCachedKernelBytes = 64 << 20;
 
+inline constexpr std::size_t kSafetensorsHeaderBytes = 100'000'000;
+inline constexpr std::size_t kSafetensorsHeaderValues = 1'000'000;
+inline constexpr int kEpochs = 10'000'000;
+inline constexpr int kEnsembleMembers = 10'000;
+inline constexpr std::size_t kSweepModels = 1'000'000;  ///< Members times folds.
+inline constexpr int kFolds = 1000;
+
 inline constexpr std::size_t kUnpackedBytes = 32UL << 30;
 inline constexpr std::size_t kUnpackedFreelyBytes = 128UL << 20;  ///< Past this, `kUnpackedRatio` holds too.
 inline constexpr std::size_t kUnpackedRatio = 250;
