@@ -32,5 +32,10 @@ inline constexpr long kImagePixels = 1 << 27;
 inline constexpr int kJpegScans = 256;
 inline constexpr int kFolderDepth = 16;
 inline constexpr std::size_t kDownloadBytes = 1UL << 30;
+inline constexpr std::size_t kColumns = 1 << 20;
+inline constexpr std::size_t kTableRowBytes = 64 << 20;
+inline constexpr std::size_t kClasses = 100'000;
+inline constexpr std::size_t kEmbeddedCategories = 1 << 20;
+inline constexpr std::size_t kEncodingBytes = 100'000'000;
 
 }  // namespace snapfit::limits

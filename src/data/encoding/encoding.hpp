@@ -12,10 +12,13 @@
 
 namespace snapfit {
 
+inline constexpr double kLargestInput = 1e9;
+
 /// One column of a table or of a flat array. Its inputs follow those of the feature before it.
 ///
 /// A number or a date x, after a gap is replaced by `fill`, gives in this order:
-///   - gain * z, where z = (x - center) / scale, and then z / sqrt(1 + (z / soft_clip)^2) if soft_clip > 0;
+///   - gain * z, where z = (x - center) / scale, kept within kLargestInput of 0, and then
+///     z / sqrt(1 + (z / soft_clip)^2) if soft_clip > 0;
 ///   - for each two neighbouring `edges` a and b, bin_gain * clamp(2 (x - a) / (b - a) - 1, -1, 1);
 ///   - for each of `periods`, sin(2 pi x / period) and cos(2 pi x / period);
 ///   - if `marks_gaps`, 1 for a gap and otherwise 0.

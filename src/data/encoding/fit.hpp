@@ -11,10 +11,9 @@ namespace snapfit {
 
 /// How features are encoded. The defaults are the plain form: standardised numbers, one-hot categories.
 struct FeatureStyle {
-  bool robust = false;  ///< Centre on the median, divide by the interquartile range and clip softly.
-  int bins = 0;         ///< The most piecewise-linear bins for one number.
-  /// Bins are thinned, and then the widest categories embedded, to keep a row within this many inputs.
-  int most_inputs = 4096;
+  bool robust = false;     ///< Centre on the median, divide by the interquartile range and clip softly.
+  int bins = 0;            ///< The most piecewise-linear bins for one number.
+  int most_bins = 0;       ///< The most for all numbers together.
   int most_one_hot = 256;  ///< A column with more categories is embedded.
   double bin_gain = 1;     ///< A number's bins are each this over the root of their count.
 };

@@ -1,0 +1,178 @@
+#include "data/encoding/columns.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <limits>
+
+#include "core/format.hpp"
+
+namespace snapfit {
+namespace {
+
+std::string loose_name(std::string_view name) {
+  std::string key = lower_case(name);
+  std::erase_if(key, [](char c) { return c == ' ' || c == '_' || c == '-' || c == '\t'; });
+  return key;
+}
+
+bool continues_character(char c) { return (static_cast<unsigned char>(c) & 0xC0) == 0x80; }
+
+}  // namespace
+
+std::string in_quotes(std::string_view text) {
+  constexpr std::size_t kMostBytes = 40;
+  std::size_t size = std::min(text.size(), kMostBytes);
+  while (size > 0 && size < text.size() && continues_character(text[size])) --size;
+  std::string shown(text.substr(0, size));
+  std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
+  return formatted("'{}{}'", shown, size < text.size() ? "..." : "");
+}
+
+std::string some_of(const std::vector<std::string>& names) {
+  constexpr std::size_t kMostNames = 20;
+  std::vector<std::string> shown;
+  for (std::size_t i = 0; i < std::min(names.size(), kMostNames); ++i) shown.push_back(in_quotes(names[i]));
+  return join(shown) + (names.size() > kMostNames ? formatted(" and {} more", names.size() - kMostNames) : "");
+}
+
+std::string counted(std::size_t count, std::string_view one, std::string_view many) {
+  if (count == 1) return formatted("1 {}", one);
+  return many.empty() ? formatted("{} {}s", count, one) : formatted("{} {}", count, many);
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return lower;
+}
+
+NameIndex::NameIndex(const std::vector<std::string>& names) {
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    exact_.emplace(names[i], i);
+    if (const auto [entry, is_new] = loose_.emplace(loose_name(names[i]), i); !is_new) entry->second.reset();
+  }
+}
+
+std::optional<std::size_t> NameIndex::find(const std::string& name) const {
+  if (const auto found = exact_.find(name); found != exact_.end()) return found->second;
+  const auto found = loose_.find(loose_name(name));
+  return found == loose_.end() ? std::nullopt : found->second;
+}
+
+std::vector<const Column*> find_columns(const std::vector<Column>& columns, const std::vector<std::string>& names) {
+  const NameIndex index(names_of(columns));
+  std::vector<const Column*> found;
+  for (const std::string& name : names) {
+    const auto place = index.find(name);
+    found.push_back(place ? &columns[*place] : nullptr);
+  }
+  return found;
+}
+
+std::optional<bool> parse_boolean(std::string_view text) {
+  if (text.size() > 5) return std::nullopt;
+  const std::string word = lower_case(text);
+  if (word == "true" || word == "yes" || word == "t" || word == "y") return true;
+  if (word == "false" || word == "no" || word == "f" || word == "n") return false;
+  return std::nullopt;
+}
+
+std::optional<double> level_value(std::string_view level) {
+  if (const auto truth = parse_boolean(level)) return *truth ? 1 : 0;
+  if (level.starts_with('+')) level.remove_prefix(1);
+  double value = 0;
+  const auto [end, error] = std::from_chars(level.data(), level.data() + level.size(), value);
+  if (error != std::errc() || end != level.data() + level.size() || !std::isfinite(value)) return std::nullopt;
+  return value;
+}
+
+std::string number_text(double value) { return formatted("{}", value == 0 ? 0. : value); }
+
+bool is_zero_padded(std::string_view text) {
+  return text.size() > 1 && text[0] == '0' && std::ranges::all_of(text, [](char c) { return c >= '0' && c <= '9'; });
+}
+
+void sort_levels(std::vector<std::string>& levels) {
+  std::ranges::sort(levels);
+  if (std::ranges::all_of(levels, [](const std::string& level) { return level_value(level).has_value(); })) {
+    std::ranges::stable_sort(levels, {}, [](const std::string& level) { return level_value(level).value_or(0); });
+  }
+}
+
+std::vector<int> match_levels(const std::vector<std::string>& levels, const std::vector<std::string>& known) {
+  std::unordered_map<std::string_view, int> by_text;
+  for (std::size_t i = 0; i < known.size(); ++i) by_text.emplace(known[i], static_cast<int>(i));
+  std::vector<int> places;
+  for (const std::string& level : levels) {
+    const auto found = by_text.find(level);
+    places.push_back(found == by_text.end() ? -1 : found->second);
+  }
+  if (std::ranges::find(places, -1) == places.end()) return places;
+
+  // A lone letter is more likely a category of its own than a boolean.
+  const auto plain_value = [](const std::string& level) {
+    const bool is_code = is_zero_padded(level) || (level.size() == 1 && level[0] > '9');
+    return is_code ? std::nullopt : level_value(level);
+  };
+  std::unordered_map<double, int> by_value;
+  for (std::size_t i = 0; i < known.size(); ++i) {
+    const auto value = plain_value(known[i]);
+    if (!value) continue;
+    if (const auto [entry, is_new] = by_value.emplace(*value, static_cast<int>(i)); !is_new) entry->second = -1;
+  }
+  for (std::size_t i = 0; i < levels.size(); ++i) {
+    const auto value = places[i] < 0 ? plain_value(levels[i]) : std::nullopt;
+    if (value && by_value.contains(*value)) places[i] = by_value[*value];
+  }
+  return places;
+}
+
+void check_column(const Column& column, std::size_t rows) {
+  if (column.size() != rows) {
+    fail("column {} has {}, but there are {}", in_quotes(column.name), counted(column.size(), "value"),
+         counted(rows, "row"));
+  }
+  for (const std::int32_t code : column.codes) {
+    if (code < -1 || code >= std::ssize(column.levels)) {
+      fail("column {} has the code {}, but only {}", in_quotes(column.name), code,
+           counted(column.levels.size(), "category", "categories"));
+    }
+  }
+}
+
+Column as_categories(const Column& numbers) {
+  Column column{.name = numbers.name, .kind = ColumnKind::category};
+  std::unordered_map<double, std::int32_t> codes;
+  column.codes.reserve(numbers.numbers.size());
+  for (const double value : numbers.numbers) {
+    if (std::isnan(value)) {
+      column.codes.push_back(-1);
+      continue;
+    }
+    const auto [entry, is_new] = codes.try_emplace(value, static_cast<std::int32_t>(codes.size()));
+    if (is_new) column.levels.push_back(number_text(value));
+    column.codes.push_back(entry->second);
+  }
+  return column;
+}
+
+Column as_numbers(const Column& categories) {
+  std::vector<std::optional<double>> values;
+  for (const std::string& level : categories.levels) values.push_back(level_value(level));
+  Column column{.name = categories.name};
+  column.numbers.reserve(categories.codes.size());
+  for (const std::int32_t code : categories.codes) {
+    const std::optional<double> value = code < 0 ? std::numeric_limits<double>::quiet_NaN() : values[code];
+    if (!value) {
+      fail("column {} must hold numbers, but row {} has {}", in_quotes(column.name), column.numbers.size() + 1,
+           in_quotes(categories.levels[code]));
+    }
+    column.numbers.push_back(*value);
+  }
+  return column;
+}
+
+}  // namespace snapfit

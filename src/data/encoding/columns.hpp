@@ -1,0 +1,78 @@
+// Finding columns by name, and reading one kind of column as another. A table, a data frame and a
+// model may each spell the same name or value differently.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "snapfit/dataset.hpp"
+
+namespace snapfit {
+
+/// A user's text in quotes, cut short and kept to one line, for a message.
+std::string in_quotes(std::string_view text);
+
+/// The first few of `names` in quotes.
+std::string some_of(const std::vector<std::string>& names);
+
+/// Such as "1 row" or "2 rows".
+std::string counted(std::size_t count, std::string_view one, std::string_view many = {});
+
+std::string lower_case(std::string_view text);
+
+/// Finds a name as it is, or else ignoring letter case, spaces, hyphens and underscores.
+class NameIndex {
+ public:
+  explicit NameIndex(const std::vector<std::string>& names);
+
+  /// Nothing if no name fits, or if several fit loosely.
+  [[nodiscard]] std::optional<std::size_t> find(const std::string& name) const;
+
+ private:
+  std::unordered_map<std::string, std::size_t> exact_;
+  std::unordered_map<std::string, std::optional<std::size_t>> loose_;
+};
+
+template <class Named>
+std::vector<std::string> names_of(const std::vector<Named>& items) {
+  std::vector<std::string> names;
+  names.reserve(items.size());
+  for (const Named& item : items) names.push_back(item.name);
+  return names;
+}
+
+/// The column for each of `names`, or null for one that is absent.
+std::vector<const Column*> find_columns(const std::vector<Column>& columns, const std::vector<std::string>& names);
+
+/// true for "true", "yes", "t" and "y" in any case, false for their opposites.
+std::optional<bool> parse_boolean(std::string_view text);
+
+/// The finite number or the boolean that a category spells.
+std::optional<double> level_value(std::string_view level);
+
+/// The shortest text that reads back as `value`.
+std::string number_text(double value);
+
+/// By value if all are numbers or booleans, otherwise by their bytes.
+void sort_levels(std::vector<std::string>& levels);
+
+/// For each of `levels`, its index in `known`, or -1. Failing the same text, a level matches the only
+/// known one of the same value, so that 1.0 finds 1, unless leading zeros make either a code.
+std::vector<int> match_levels(const std::vector<std::string>& levels, const std::vector<std::string>& known);
+
+/// Throws InputError unless `column` has `rows` values and each code has a level.
+void check_column(const Column& column, std::size_t rows);
+
+/// Each distinct number as a category.
+Column as_categories(const Column& numbers);
+
+/// Throws InputError if a category in use is not a number.
+Column as_numbers(const Column& categories);
+
+/// Such as 007: text that a number would not echo.
+bool is_zero_padded(std::string_view text);
+
+}  // namespace snapfit

@@ -1,0 +1,248 @@
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <deque>
+#include <numbers>
+
+#include "core/format.hpp"
+#include "core/parallel.hpp"
+#include "data/encoding/columns.hpp"
+#include "data/encoding/encode.hpp"
+#include "data/encoding/fit_parts.hpp"
+#include "snapfit/summary.hpp"
+
+namespace snapfit {
+namespace {
+
+/// Writes one row's inputs, feature by feature, by the formulas beside `Feature`.
+class RowWriter {
+ public:
+  explicit RowWriter(float* out) : out_(out) {}
+
+  void number(const Feature& feature, double x, std::size_t row) {
+    const bool gap = !std::isfinite(x);
+    if (gap) [[unlikely]] {
+      if (std::isinf(x)) fail("row {} has an infinite value in {}", row + 1, in_quotes(feature.name));
+      surprising_gaps_ += feature.marks_gaps ? 0 : 1;
+      x = feature.fill;
+    }
+    double z = std::clamp((x - feature.center) / feature.scale, -kLargestInput, kLargestInput);
+    if (feature.soft_clip > 0) z /= std::sqrt(1 + z * z / (feature.soft_clip * feature.soft_clip));
+    put(feature.gain * z);
+    if (!feature.edges.empty()) bins(feature, x);
+    for (const double period : feature.periods) {
+      const double angle = 2 * std::numbers::pi * (std::fmod(x, period) / period);
+      put(std::sin(angle));
+      put(std::cos(angle));
+    }
+    if (feature.marks_gaps) put(gap ? 1 : 0);
+  }
+
+  /// `level` is -1 for a gap or an unseen category.
+  void category(const Feature& feature, int level, bool gap) {
+    std::fill_n(out_, feature.levels.size(), 0.F);
+    if (level >= 0) out_[level] = static_cast<float>(feature.gain);
+    out_ += feature.levels.size();
+    if (feature.marks_gaps) put(gap ? 1 : 0);
+    surprising_gaps_ += gap && !feature.marks_gaps ? 1 : 0;
+  }
+
+  void put(double value) { *out_++ = static_cast<float>(value); }
+  [[nodiscard]] std::size_t surprising_gaps() const { return surprising_gaps_; }
+
+ private:
+  void bins(const Feature& feature, double x) {
+    const std::vector<double>& edges = feature.edges;
+    const auto gain = static_cast<float>(feature.bin_gain);
+    const auto bin = std::upper_bound(edges.begin() + 1, edges.end() - 1, x) - edges.begin() - 1;
+    out_ = std::fill_n(out_, bin, gain);
+    const double share = (x / 2 - edges[bin] / 2) / (edges[bin + 1] / 2 - edges[bin] / 2);
+    put(feature.bin_gain * (share > 0 ? std::min(2 * share - 1, 1.) : -1));
+    out_ = std::fill_n(out_, std::ssize(edges) - 2 - bin, -gain);
+  }
+
+  float* out_;
+  std::size_t surprising_gaps_ = 0;
+};
+
+/// Calls `write_row(writer, row)` for every row, in parallel if there are many.
+template <class WriteRow>
+Samples write_rows(std::size_t rows, std::size_t width, int threads, Surprises& surprises, WriteRow write_row) {
+  const std::shared_ptr<float[]> values = std::make_shared_for_overwrite<float[]>(rows * width);
+  const std::size_t block = (1 << 17) / std::max<std::size_t>(width, 1) + 1;
+  std::atomic<std::size_t> gaps = 0;
+  parallel_for((rows + block - 1) / block, threads, [&](std::size_t part) {
+    RowWriter writer(values.get() + part * block * width);
+    for (std::size_t row = part * block; row < std::min(rows, (part + 1) * block); ++row) write_row(writer, row);
+    gaps += writer.surprising_gaps();
+  });
+  surprises.gaps += gaps;
+  return {.rows = rows, .width = width, .features = {values, values.get()}};
+}
+
+/// Calls `use` with a typed pointer to the array's values.
+template <class Use>
+Samples with_values(const Array& array, Use use) {
+  if (array.type == ElementType::u8) return use(static_cast<const u8*>(array.data.get()));
+  if (array.type == ElementType::f32) return use(static_cast<const float*>(array.data.get()));
+  return use(static_cast<const double*>(array.data.get()));
+}
+
+void check_finite(const Samples& samples) {
+  for (std::size_t row = 0; row < samples.rows; ++row) {
+    const auto* values = static_cast<const float*>(samples.row(row));
+    // Counting in fixed groups, with no early exit, lets the compiler use vectors.
+    constexpr std::size_t kGroup = 16;
+    int bad = 0;
+    std::size_t i = 0;
+    for (; i + kGroup <= samples.width; i += kGroup) {
+      for (std::size_t j = 0; j < kGroup; ++j) bad += std::isfinite(values[i + j]) ? 0 : 1;
+    }
+    for (; i < samples.width; ++i) bad += std::isfinite(values[i]) ? 0 : 1;
+    if (bad > 0) fail("row {} has a value that is NaN or infinite", row + 1);
+  }
+}
+
+Shape without_ones(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+Samples encode_pixels(const Shape& shape, const Array& array, int threads, Surprises& surprises) {
+  const std::size_t width = array.width();
+  if (array.shape != shape) {
+    const bool either_is_flat = array.shape.size() == 1 || shape.size() == 1;
+    if (width != Array{.shape = shape}.width() ||
+        !(either_is_flat || without_ones(array.shape) == without_ones(shape))) {
+      fail("the model takes rows of {}, but these are {}", shape_text(shape),
+           array.shape.empty() ? "a table's (is --input-shape missing?)" : shape_text(array.shape));
+    }
+  }
+  Samples samples{.rows = array.rows, .width = width, .type = array.type, .features = array.data};
+  if (array.type == ElementType::f64) {
+    const auto* values = static_cast<const double*>(array.data.get());
+    samples = write_rows(array.rows, width, threads, surprises, [&](RowWriter& writer, std::size_t row) {
+      for (std::size_t i = 0; i < width; ++i) writer.put(values[row * width + i]);
+    });
+  }
+  if (samples.type == ElementType::f32) check_finite(samples);
+  return samples;
+}
+
+Samples encode_array(const Encoding& encoding, const Array& array, int threads, Surprises& surprises) {
+  const std::vector<Feature>& features = encoding.features;
+  if (array.width() != features.size()) {
+    fail("the model takes {} a row, but these rows have {}", counted(features.size(), "feature"), array.width());
+  }
+  std::size_t width = 0;
+  for (const Feature& feature : features) {
+    if (feature.kind == ColumnKind::category) {
+      fail("the model's column {} holds categories, so it needs a table and not an array", in_quotes(feature.name));
+    }
+    width += feature.width();
+  }
+  return with_values(array, [&](const auto* values) {
+    return write_rows(array.rows, width, threads, surprises, [&](RowWriter& writer, std::size_t row) {
+      const auto* value = values + row * features.size();
+      for (const Feature& feature : features) writer.number(feature, *value++, row);
+    });
+  });
+}
+
+std::vector<const Column*> match_features(const Encoding& encoding, const std::vector<Column>& columns) {
+  const std::vector<Feature>& features = encoding.features;
+  const bool in_order = encoding.source == Source::array
+                            ? columns.size() == features.size()
+                            : std::ranges::equal(columns, features, {}, &Column::name, &Feature::name);
+  std::vector<const Column*> found;
+  if (in_order) {
+    for (const Column& column : columns) found.push_back(&column);
+    return found;
+  }
+  if (encoding.source == Source::array) {
+    fail("the model takes {} a row, but there are {}", counted(features.size(), "feature"),
+         counted(columns.size(), "column"));
+  }
+  found = find_columns(columns, names_of(features));
+  std::vector<std::string> absent;
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    if (found[i] == nullptr) absent.push_back(features[i].name);
+  }
+  if (!absent.empty())
+    fail("the data lacks {} that the model needs: {}", counted(absent.size(), "column"), some_of(absent));
+  return found;
+}
+
+/// `column` with the feature's kind. A data frame may hold codes as numbers, or only gaps as anything.
+const Column& conform(const Column& column, const Feature& feature, std::size_t rows, std::deque<Column>& converted) {
+  const auto refuse = [&] {
+    fail("column {} was a {} in training, but is now of the kind {}", in_quotes(feature.name), kind_name(feature.kind),
+         kind_name(column.kind));
+  };
+  if (column.kind == ColumnKind::identifier || column.kind == ColumnKind::text) refuse();
+  check_column(column, rows);
+  if (column.kind == feature.kind) return column;
+  if (feature.kind == ColumnKind::category) return converted.emplace_back(as_categories(column));
+  const Column& numbers = column.kind == ColumnKind::category ? converted.emplace_back(as_numbers(column)) : column;
+  const bool changes_meaning = feature.kind == ColumnKind::date || column.kind == ColumnKind::date;
+  if (changes_meaning && !std::ranges::all_of(numbers.numbers, [](double x) { return std::isnan(x); })) refuse();
+  return numbers;
+}
+
+Samples encode_table(const Encoding& encoding, const Dataset& data, int threads, Surprises& surprises) {
+  const std::vector<Feature>& features = encoding.features;
+  const std::size_t rows = data.rows();
+  std::vector<const Column*> columns = match_features(encoding, data.columns);
+  std::deque<Column> converted;
+  std::vector<std::vector<int>> levels(features.size());
+  std::vector<std::size_t> embedded;
+  surprises.unseen.resize(features.size());
+  for (std::size_t i = 0; i < features.size(); ++i) {
+    columns[i] = &conform(*columns[i], features[i], rows, converted);
+    if (features[i].kind != ColumnKind::category) continue;
+    if (features[i].embedded()) embedded.push_back(i);
+    levels[i] = match_levels(columns[i]->levels, features[i].levels);
+    surprises.unseen[i] +=
+        std::ranges::count_if(columns[i]->codes, [&](int code) { return code >= 0 && levels[i][code] < 0; });
+  }
+  return write_rows(rows, input_shape(encoding).front(), threads, surprises, [&](RowWriter& writer, std::size_t row) {
+    const auto level = [&](std::size_t i) {
+      return columns[i]->codes[row] < 0 ? -1 : levels[i][columns[i]->codes[row]];
+    };
+    for (std::size_t i = 0; i < features.size(); ++i) {
+      if (features[i].kind != ColumnKind::category) {
+        writer.number(features[i], columns[i]->numbers[row], row);
+      } else if (!features[i].embedded()) {
+        writer.category(features[i], level(i), columns[i]->codes[row] < 0);
+      }
+    }
+    for (const std::size_t i : embedded) writer.put(level(i) + 1);
+  });
+}
+
+}  // namespace
+
+void report_surprises(const Encoding& encoding, const Surprises& surprises, const Notify& notify) {
+  if (!notify) return;
+  for (std::size_t i = 0; i < surprises.unseen.size(); ++i) {
+    if (surprises.unseen[i] == 0) continue;
+    const Feature& feature = encoding.features[i];
+    notify(formatted("column {} has {} with a category that was unseen{} in training", in_quotes(feature.name),
+                     counted(surprises.unseen[i], "row"), feature.embedded() ? " or rare" : ""));
+  }
+  if (surprises.gaps > 0)
+    notify(formatted("filled {} in columns that had none in training", counted(surprises.gaps, "gap")));
+}
+
+Samples encode_features(const Encoding& encoding, const Dataset& data, const EncodeOptions& options) {
+  Surprises own;
+  Surprises& surprises = options.tally != nullptr ? *options.tally : own;
+  if (encoding.source == Source::pixels)
+    return encode_pixels(encoding.pixel_shape, data.array, options.threads, surprises);
+  Samples samples = data.array.shape.empty() ? encode_table(encoding, data, options.threads, surprises)
+                                             : encode_array(encoding, data.array, options.threads, surprises);
+  report_surprises(encoding, own, options.notify);
+  return samples;
+}
+
+}  // namespace snapfit

@@ -1,0 +1,158 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/format.hpp"
+#include "data/encoding/columns.hpp"
+#include "data/encoding/encode.hpp"
+#include "data/encoding/fit.hpp"
+
+namespace snapfit {
+namespace {
+
+[[noreturn]] void fail_on_gap(const Column& column, std::size_t row) {
+  fail("the target {} is missing, NaN or infinite in row {}", in_quotes(column.name), row + 1);
+}
+
+/// Each row's index in `target.classes`, or -1.
+std::vector<int> indices_in(const Target& target, const Column& given) {
+  const Column converted = given.kind == ColumnKind::category ? Column{} : as_categories(given);
+  const Column& column = given.kind == ColumnKind::category ? given : converted;
+  const std::vector<int> places = match_levels(column.levels, target.classes);
+  std::vector<int> indices(column.codes.size());
+  for (std::size_t row = 0; row < indices.size(); ++row) {
+    if (column.codes[row] < 0) fail_on_gap(column, row);
+    indices[row] = places[column.codes[row]];
+  }
+  return indices;
+}
+
+std::vector<int> label_values(const Target& target, const Column& column) {
+  std::vector<int> values = indices_in(target, column);
+  if (const auto stray = std::ranges::find(values, -1); stray != values.end()) {
+    fail("the target {} is neither {} nor {} in row {}", in_quotes(target.name), in_quotes(target.classes[0]),
+         in_quotes(target.classes[1]), stray - values.begin() + 1);
+  }
+  return values;
+}
+
+std::vector<double> scaled_values(const Target& target, const Column& column) {
+  std::vector<double> values = column.kind == ColumnKind::category ? as_numbers(column).numbers : column.numbers;
+  for (std::size_t row = 0; row < values.size(); ++row) {
+    if (!std::isfinite(values[row])) fail_on_gap(column, row);
+    values[row] = std::clamp((values[row] - target.center) / target.scale, -kLargestInput, kLargestInput);
+  }
+  return values;
+}
+
+/// A value for each row and target, row after row.
+std::vector<float> interleaved_targets(const Encoding& encoding, const Dataset& data) {
+  const std::vector<const Column*> columns = match_targets(encoding, data);
+  std::vector<float> all(data.rows() * columns.size());
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    const auto place = [&](const auto& values) {
+      for (std::size_t row = 0; row < values.size(); ++row)
+        all[row * columns.size() + i] = static_cast<float>(values[row]);
+    };
+    if (encoding.task == Task::regression) {
+      place(scaled_values(encoding.targets[i], *columns[i]));
+    } else {
+      place(label_values(encoding.targets[i], *columns[i]));
+    }
+  }
+  return all;
+}
+
+std::vector<double> row_weights(const Dataset& data) {
+  if (!data.weights.empty() && data.weights.size() != data.rows()) {
+    fail("there are {} for {}", counted(data.weights.size(), "weight"), counted(data.rows(), "row"));
+  }
+  const auto bad =
+      std::ranges::find_if(data.weights, [](float weight) { return !(weight >= 0) || std::isinf(weight); });
+  if (bad != data.weights.end()) {
+    fail("weights must be finite and not negative, but row {} has {}", bad - data.weights.begin() + 1, *bad);
+  }
+  return {data.weights.begin(), data.weights.end()};
+}
+
+/// Rows of an unknown class cannot be scored, so they become class 0 with no weight.
+void silence_unknown_classes(std::vector<int>& classes, std::vector<double>& weights, const Notify& notify) {
+  const auto unknown = static_cast<std::size_t>(std::ranges::count(classes, -1));
+  if (unknown == 0) return;
+  if (unknown == classes.size()) fail("none of these rows has a class that the model was trained on");
+  if (notify)
+    notify(formatted("the scores leave out {} of a class that training did not have", counted(unknown, "row")));
+  weights.resize(classes.size(), 1);
+  for (std::size_t row = 0; row < classes.size(); ++row) {
+    if (classes[row] < 0) weights[row] = classes[row] = 0;
+  }
+}
+
+void balance(const std::vector<int>& classes, std::vector<double>& weights) {
+  if (classes.empty()) return;
+  weights.resize(classes.size(), 1);
+  std::vector<double> totals(std::ranges::max(classes) + 1);
+  for (std::size_t row = 0; row < classes.size(); ++row) totals[classes[row]] += weights[row];
+  for (std::size_t row = 0; row < classes.size(); ++row) {
+    if (weights[row] > 0) weights[row] /= totals[classes[row]];
+  }
+}
+
+std::vector<float> with_mean_one(const std::vector<double>& weights) {
+  const double mean = std::accumulate(weights.begin(), weights.end(), 0.) / static_cast<double>(weights.size());
+  if (mean == 0) fail("every row has a weight of zero");
+  std::vector<float> scaled(weights.size());
+  std::ranges::transform(weights, scaled.begin(), [&](double weight) { return static_cast<float>(weight / mean); });
+  return scaled;
+}
+
+}  // namespace
+
+std::vector<const Column*> match_targets(const Encoding& encoding, const Dataset& data) {
+  const std::vector<std::string> names = names_of(encoding.targets);
+  std::vector<const Column*> columns = find_columns(data.targets, names);
+  // Arrays and files of targets have made-up names, so they are matched by position.
+  if (std::ranges::count(columns, nullptr) == std::ssize(columns) && data.targets.size() == columns.size()) {
+    std::ranges::transform(data.targets, columns.begin(), [](const Column& column) { return &column; });
+  }
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (columns[i] == nullptr) fail("the data lacks the model's target {}", in_quotes(names[i]));
+    check_column(*columns[i], data.rows());
+  }
+  return columns;
+}
+
+std::vector<int> class_indices(const Encoding& encoding, const Dataset& data) {
+  const auto count = std::ssize(encoding.targets);
+  if (count == 1) return indices_in(encoding.targets.front(), *match_targets(encoding, data).front());
+  const std::vector<float> one_hot = interleaved_targets(encoding, data);
+  std::vector<int> classes;
+  for (auto row = one_hot.begin(); row != one_hot.end(); row += count) {
+    if (const auto marked = std::count(row, row + count, 1.F); marked != 1) {
+      fail(
+          "several targets make one class only if each row marks one of them, but row {} marks {} (is it --task "
+          "multilabel?)",
+          classes.size() + 1, marked);
+    }
+    classes.push_back(static_cast<int>(std::find(row, row + count, 1.F) - row));
+  }
+  return classes;
+}
+
+Samples encode(const Encoding& encoding, const Dataset& data, const EncodeOptions& options) {
+  Samples samples = encode_features(encoding, data, options);
+  std::vector<double> weights = row_weights(data);
+  if (encoding.task == Task::classification) {
+    std::vector<int> classes = class_indices(encoding, data);
+    silence_unknown_classes(classes, weights, options.notify);
+    if (options.balance_classes) balance(classes, weights);
+    samples.targets = share(std::vector<float>(classes.begin(), classes.end()));
+  } else {
+    if (options.balance_classes) fail("--class-weight needs one class a row, and this task is not classification");
+    samples.targets = share(interleaved_targets(encoding, data));
+  }
+  if (!weights.empty()) samples.weights = share(with_mean_one(weights));
+  return samples;
+}
+
+}  // namespace snapfit

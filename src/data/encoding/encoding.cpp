@@ -1,0 +1,113 @@
+#include "data/encoding/encoding.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/format.hpp"
+#include "core/score.hpp"
+#include "data/encoding/columns.hpp"
+
+namespace snapfit {
+namespace {
+
+double yes_probability(Loss loss, float output) {
+  if (loss != Loss::binary_cross_entropy) return output_probability(loss, output);
+  return 1 / (1 + std::exp(-static_cast<double>(output)));
+}
+
+void decode_classes(Loss loss, std::span<const float> outputs, std::span<double> values) {
+  if (outputs.size() == 1) {
+    values[1] = yes_probability(loss, outputs[0]);
+    values[0] = 1 - values[1];
+    return;
+  }
+  const double top = std::ranges::max(outputs);
+  double total = 0;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    total += values[i] = loss == Loss::cross_entropy ? std::exp(outputs[i] - top) : yes_probability(loss, outputs[i]);
+  }
+  for (double& value : values) value /= total;
+}
+
+void decode_values(const Encoding& encoding, std::span<const float> outputs, std::span<double> values) {
+  const std::size_t count = encoding.targets.size();
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const Target& target =
+        encoding.targets[encoding.loss == Loss::quantile ? i / encoding.quantiles.size() : i % count];
+    const bool is_logarithm = encoding.loss == Loss::poisson || (encoding.loss == Loss::gaussian && i >= count);
+    const double output = outputs[i];
+    values[i] = is_logarithm ? std::exp(output) * target.scale : target.center + output * target.scale;
+  }
+}
+
+}  // namespace
+
+int Feature::width() const {
+  if (embedded()) return 0;
+  const std::size_t bins = edges.empty() ? 0 : edges.size() - 1;
+  const std::size_t values = kind == ColumnKind::category ? levels.size() : 1 + bins + 2 * periods.size();
+  return static_cast<int>(values) + (marks_gaps ? 1 : 0);
+}
+
+Shape input_shape(const Encoding& encoding) {
+  if (encoding.source == Source::pixels) return encoding.pixel_shape;
+  int width = 0;
+  for (const Feature& feature : encoding.features) width += feature.embedded() ? 1 : feature.width();
+  return {width};
+}
+
+Network with_embeddings(const Network& network, const Encoding& encoding) {
+  std::vector<Embedding> embeddings;
+  for (const Feature& feature : encoding.features) {
+    if (feature.embedded()) embeddings.push_back({static_cast<int>(feature.levels.size()) + 1, feature.embedding_size});
+  }
+  if (embeddings.empty() || (!network.empty() && network.layers().front().kind == LayerKind::embed)) return network;
+  std::vector<Layer> all = network.layers();
+  all.insert(all.begin(), layers::embed(std::move(embeddings)));
+  return Network(std::move(all));
+}
+
+Objective objective_of(const Encoding& encoding) {
+  Objective objective{.loss = encoding.loss, .task = encoding.task, .outputs = encoding.outputs};
+  objective.targets = encoding.task == Task::classification ? 1 : static_cast<int>(encoding.targets.size());
+  objective.quantile_count = std::max(1, static_cast<int>(encoding.quantiles.size()));
+  std::ranges::copy(encoding.quantiles, objective.quantiles);
+  return objective;
+}
+
+std::vector<float> target_scales(const Encoding& encoding) {
+  if (encoding.task == Task::classification) return {1};
+  std::vector<float> scales;
+  for (const Target& target : encoding.targets) scales.push_back(static_cast<float>(target.scale));
+  return scales;
+}
+
+std::vector<std::string> class_names(const Encoding& encoding) {
+  if (encoding.task == Task::regression) return {};
+  if (encoding.task == Task::classification && encoding.targets.size() == 1) return encoding.targets.front().classes;
+  return names_of(encoding.targets);
+}
+
+std::vector<std::string> prediction_names(const Encoding& encoding) {
+  if (encoding.task != Task::regression) return class_names(encoding);
+  std::vector<std::string> names;
+  for (const Target& target : encoding.targets) {
+    if (encoding.quantiles.empty()) names.push_back(target.name);
+    for (const float quantile : encoding.quantiles) names.push_back(formatted("{}_q{}", target.name, quantile));
+  }
+  if (encoding.loss == Loss::gaussian) {
+    for (const Target& target : encoding.targets) names.push_back(target.name + "_deviation");
+  }
+  return names;
+}
+
+void decode_outputs(const Encoding& encoding, std::span<const float> outputs, std::span<double> values) {
+  switch (encoding.task) {
+    case Task::classification: return decode_classes(encoding.loss, outputs, values);
+    case Task::regression: return decode_values(encoding, outputs, values);
+    case Task::multilabel:
+      std::ranges::transform(outputs, values.begin(), [&](float z) { return yes_probability(encoding.loss, z); });
+  }
+}
+
+}  // namespace snapfit

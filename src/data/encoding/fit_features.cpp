@@ -1,0 +1,230 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/format.hpp"
+#include "core/limits.hpp"
+#include "core/parallel.hpp"
+#include "core/random.hpp"
+#include "data/encoding/columns.hpp"
+#include "data/encoding/fit_parts.hpp"
+#include "data/encoding/statistics.hpp"
+
+namespace snapfit {
+namespace {
+
+constexpr double kSoftClip = 3;
+constexpr double kDaysInYear = 365.2425;
+/// Quantiles are as good from this many values as from millions.
+constexpr u32 kMostSorted = 100'000;
+/// The widest input that the fused engine takes.
+constexpr int kMostInputs = 4096;
+
+/// A column's values on the chosen rows.
+struct Values {
+  std::vector<double> finite;
+  bool has_gaps = false;
+
+  void add(double value) {
+    if (std::isfinite(value)) return finite.push_back(value);
+    has_gaps = true;
+  }
+};
+
+std::vector<double> sorted_sample(const std::vector<double>& values) {
+  const auto count = static_cast<u32>(values.size());
+  std::vector<double> sample(std::min(count, kMostSorted));
+  const Permutation order(random_bits(0, Purpose::data, 0, 0), count);
+  for (u32 i = 0; i < sample.size(); ++i) sample[i] = values[count <= kMostSorted ? i : order(i)];
+  std::ranges::sort(sample);
+  return sample;
+}
+
+/// The cycles that the dates cover and resolve. Each whole fraction of a cycle sharpens its shape.
+std::vector<double> date_periods(const std::vector<double>& days) {
+  const auto [first, last] = std::ranges::minmax(days);
+  std::vector<double> periods;
+  if (last - first > kDaysInYear / 2) periods = {kDaysInYear, kDaysInYear / 2, kDaysInYear / 12};
+  if (last - first > 7) periods.insert(periods.end(), {7, 7. / 2, 7. / 3});
+  if (std::ranges::any_of(days, [](double day) { return day != std::floor(day); })) {
+    periods.insert(periods.end(), {1, 1. / 2, 1. / 3});
+  }
+  return periods;
+}
+
+void fit_number(const Values& values, const FeatureStyle& style, Feature& feature) {
+  feature.marks_gaps = values.has_gaps;
+  if (values.finite.empty()) return;
+  const Moments moments = moments_of(values.finite);
+  feature.fill = feature.center = moments.mean;
+  feature.scale = moments.deviation > 0 ? moments.deviation : std::max(1., std::abs(moments.mean));
+  if (feature.kind == ColumnKind::date) feature.periods = date_periods(values.finite);
+  if (!style.robust && style.bins == 0) return;
+
+  const std::vector<double> sorted = sorted_sample(values.finite);
+  feature.edges = bin_edges(sorted, style.bins);
+  if (!feature.edges.empty()) feature.bin_gain = style.bin_gain / std::sqrt(feature.edges.size() - 1);
+  if (!style.robust) return;
+  feature.soft_clip = kSoftClip;
+  feature.fill = feature.center = quantile_of(sorted, 0.5);
+  const double spread = quantile_of(sorted, 0.75) - quantile_of(sorted, 0.25);
+  if (spread > 0 && std::isfinite(spread)) feature.scale = spread;
+}
+
+/// Categories seen once share the vector of unseen ones, which could not be learned otherwise.
+void embed(const Column& column, const std::vector<std::size_t>& counts, Feature& feature) {
+  std::vector<std::size_t> order(counts.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::erase_if(order, [&](std::size_t level) { return counts[level] < 2; });
+  std::ranges::sort(order, [&](std::size_t a, std::size_t b) {
+    return counts[a] != counts[b] ? counts[a] > counts[b] : column.levels[a] < column.levels[b];
+  });
+  order.resize(std::min(order.size(), limits::kEmbeddedCategories));
+  for (const std::size_t level : order) feature.levels.push_back(column.levels[level]);
+  feature.embedding_size = std::clamp(static_cast<int>(2 * std::pow(static_cast<double>(order.size()), 0.25)), 4, 32);
+  feature.marks_gaps = false;
+}
+
+void fit_category(const Column& column, std::span<const u32> rows, int most_one_hot, Feature& feature) {
+  std::vector<std::size_t> counts(column.levels.size());
+  for_rows(rows, column.size(), [&](std::size_t row) {
+    if (column.codes[row] >= 0) return void(++counts[column.codes[row]]);
+    feature.marks_gaps = true;
+  });
+  feature.levels.clear();
+  if (std::ranges::count_if(counts, [](std::size_t count) { return count > 0; }) > most_one_hot) {
+    embed(column, counts, feature);
+  } else {
+    for (std::size_t level = 0; level < counts.size(); ++level) {
+      if (counts[level] > 0) feature.levels.push_back(column.levels[level]);
+    }
+  }
+  sort_levels(feature.levels);
+  feature.levels.erase(std::unique(feature.levels.begin(), feature.levels.end()), feature.levels.end());
+}
+
+/// `style` with its bins shared among `numbers` columns.
+FeatureStyle thinned(FeatureStyle style, std::size_t numbers) {
+  style.bins = std::min(style.bins, static_cast<int>(style.most_bins / std::max<std::size_t>(1, numbers)));
+  return style;
+}
+
+/// Whether `value_at(row)` gives more than two numbers, and so would take bins.
+template <class ValueAt>
+bool takes_bins(std::size_t rows, ValueAt value_at) {
+  std::vector<double> seen;
+  for (std::size_t row = 0; row < rows && seen.size() < 3; ++row) {
+    const double value = value_at(row);
+    if (!std::isnan(value) && std::ranges::find(seen, value) == seen.end()) seen.push_back(value);
+  }
+  return seen.size() == 3;
+}
+
+template <class T>
+std::vector<Feature> fit_array(const Array& array, const EncodingOptions& options, std::span<const u32> rows) {
+  const auto* values = static_cast<const T*>(array.data.get());
+  const std::size_t width = array.width();
+  std::size_t binned = 0;
+  for (std::size_t i = 0; options.style.bins > 0 && i < width; ++i) {
+    binned += takes_bins(array.rows, [&](std::size_t row) { return values[row * width + i]; }) ? 1 : 0;
+  }
+  const FeatureStyle style = thinned(options.style, binned);
+
+  // Neighbouring columns share cache lines, so a few are gathered in each pass over the rows.
+  const std::size_t group = std::clamp<std::size_t>((1 << 21) / array.rows, 1, 16);
+  std::vector<Feature> features(width);
+  parallel_for((width + group - 1) / group, threads_for(array.rows * width, options.threads), [&](std::size_t part) {
+    const std::size_t first = part * group;
+    std::vector<Values> columns(std::min(group, width - first));
+    for (Values& column : columns) column.finite.reserve(array.rows);
+    for_rows(rows, array.rows, [&](std::size_t row) {
+      for (std::size_t i = 0; i < columns.size(); ++i) columns[i].add(values[row * width + first + i]);
+    });
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      features[first + i].name = formatted("column_{}", first + i + 1);
+      fit_number(columns[i], style, features[first + i]);
+    }
+  });
+  return features;
+}
+
+/// The user's own `embed` layer reads an array's last values as category numbers, so they stay as they are.
+void spare_embedded_values(const Network& network, std::vector<Feature>& features) {
+  const std::size_t count = network.empty() ? 0 : network.layers().front().embeddings.size();
+  for (std::size_t i = features.size() - std::min(count, features.size()); i < features.size(); ++i) {
+    features[i] = Feature{.name = features[i].name};
+  }
+}
+
+std::vector<const Column*> learnable_columns(const Dataset& data) {
+  std::vector<const Column*> columns;
+  for (const Column& column : data.columns) {
+    if (column.kind == ColumnKind::identifier || column.kind == ColumnKind::text) continue;
+    check_column(column, data.rows());
+    columns.push_back(&column);
+  }
+  if (columns.empty())
+    fail("there is no column to learn from (--categorical and --numeric bring back one that was set aside)");
+  std::vector<std::string> names = names_of(data.columns);
+  std::ranges::sort(names);
+  if (const auto twice = std::ranges::adjacent_find(names); twice != names.end()) {
+    fail("two columns are named {}", in_quotes(*twice));
+  }
+  return columns;
+}
+
+void fit_table(const Dataset& data, const EncodingOptions& options, std::span<const u32> rows, Encoding& encoding) {
+  const std::vector<const Column*> columns = learnable_columns(data);
+  const FeatureStyle style =
+      thinned(options.style, std::ranges::count_if(columns, [](const Column* column) {
+                return takes_bins(column->numbers.size(), [&](std::size_t row) { return column->numbers[row]; });
+              }));
+  std::vector<Feature>& features = encoding.features;
+  features.resize(columns.size());
+  parallel_for(columns.size(), threads_for(data.rows() * columns.size(), options.threads), [&](std::size_t i) {
+    const Column& column = *columns[i];
+    features[i] = Feature{.name = column.name, .kind = column.kind, .spelling = column.spelling};
+    if (column.kind == ColumnKind::category) return fit_category(column, rows, style.most_one_hot, features[i]);
+    Values values;
+    values.finite.reserve(column.size());
+    for_rows(rows, column.size(), [&](std::size_t row) { values.add(column.numbers[row]); });
+    fit_number(values, style, features[i]);
+  });
+
+  constexpr int kWorthEmbedding = 32;
+  while (input_shape(encoding).front() > kMostInputs) {
+    const auto widest = std::ranges::max_element(features, {}, [](const Feature& feature) {
+      return feature.kind == ColumnKind::category ? feature.width() : 0;
+    });
+    if (widest->kind != ColumnKind::category || widest->width() <= kWorthEmbedding) break;
+    fit_category(*columns[widest - features.begin()], rows, 0, *widest);
+  }
+}
+
+}  // namespace
+
+void fit_features(const Dataset& data, const EncodingOptions& options, std::span<const u32> rows, Encoding& encoding) {
+  if (data.holds_pixels()) {
+    encoding.source = Source::pixels;
+    encoding.pixel_shape = data.array.shape;
+    return;
+  }
+  if (const std::size_t width = std::max(data.array.width(), data.columns.size()); width > limits::kColumns) {
+    fail("there are {} features, and the limit is {}", width, limits::kColumns);
+  }
+  if (data.array.shape.empty()) return fit_table(data, options, rows, encoding);
+  encoding.source = Source::array;
+  encoding.features = data.array.type == ElementType::f32 ? fit_array<float>(data.array, options, rows)
+                                                          : fit_array<double>(data.array, options, rows);
+  spare_embedded_values(options.network, encoding.features);
+}
+
+Encoding fit_encoding(const Dataset& data, const EncodingOptions& options, std::span<const u32> rows) {
+  if (data.rows() == 0) fail("there are no rows to train on");
+  Encoding encoding;
+  fit_features(data, options, rows, encoding);
+  fit_targets(data, options, rows, encoding);
+  return encoding;
+}
+
+}  // namespace snapfit

@@ -1,0 +1,33 @@
+// The two halves of `fit_encoding`, and what they share.
+#pragma once
+
+#include "data/encoding/fit.hpp"
+
+namespace snapfit {
+
+/// Fills `source`, `pixel_shape` and `features`.
+void fit_features(const Dataset& data, const EncodingOptions& options, std::span<const u32> rows, Encoding& encoding);
+
+/// Fills the rest.
+void fit_targets(const Dataset& data, const EncodingOptions& options, std::span<const u32> rows, Encoding& encoding);
+
+/// Whether `encoding.outputs` suits the task, the loss and the targets.
+bool outputs_fit(const Encoding& encoding);
+
+/// Whether `loss` can train `task`.
+bool loss_suits(Loss loss, Task task);
+
+/// Throws InputError unless they rise strictly between 0 and 1, and are few enough.
+void check_quantiles(const std::vector<float>& quantiles);
+
+/// Calls `visit(row)` for each of `rows`, or for every row below `all` if it is empty.
+template <class Visit>
+void for_rows(std::span<const u32> rows, std::size_t all, Visit visit) {
+  for (const u32 row : rows) visit(std::size_t{row});
+  for (std::size_t row = 0; rows.empty() && row < all; ++row) visit(row);
+}
+
+/// Starting threads costs more than a small job takes.
+inline int threads_for(std::size_t values, int threads) { return values < 100'000 ? 1 : threads; }
+
+}  // namespace snapfit

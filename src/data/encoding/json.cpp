@@ -1,0 +1,227 @@
+// An encoding as JSON. Fields that hold their default are left out, so the defaults never change.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "core/format.hpp"
+#include "core/limits.hpp"
+#include "data/encoding/columns.hpp"
+#include "data/encoding/fit_parts.hpp"
+#include "snapfit/names.hpp"
+
+namespace snapfit {
+namespace {
+
+using Json = nlohmann::json;
+using Names = std::array<std::string_view, 3>;
+
+constexpr Names kSources = {"pixels", "array", "table"};
+constexpr Names kKinds = {"number", "category", "date"};
+constexpr Names kDateOrders = {"unknown", "dmy", "mdy"};
+
+void require(bool holds, std::string_view what) {
+  if (!holds) fail("{}", what);
+}
+
+/// Calls `field(key, value, default)` for each plain field, so that writing and reading share one list.
+template <class SomeFeature, class Field>
+void feature_fields(SomeFeature& feature, Field field) {
+  static const Feature kDefault;
+  field("marks_gaps", feature.marks_gaps, kDefault.marks_gaps);
+  field("gain", feature.gain, kDefault.gain);
+  field("fill", feature.fill, kDefault.fill);
+  field("center", feature.center, kDefault.center);
+  field("scale", feature.scale, kDefault.scale);
+  field("soft_clip", feature.soft_clip, kDefault.soft_clip);
+  field("edges", feature.edges, kDefault.edges);
+  field("bin_gain", feature.bin_gain, kDefault.bin_gain);
+  field("periods", feature.periods, kDefault.periods);
+  field("levels", feature.levels, kDefault.levels);
+  field("embedding_size", feature.embedding_size, kDefault.embedding_size);
+}
+
+Json write_feature(const Feature& feature) {
+  Json json = {{"name", feature.name}, {"kind", kKinds.at(static_cast<std::size_t>(feature.kind))}};
+  feature_fields(feature, [&](const char* key, const auto& value, const auto& usual) {
+    if (value != usual) json[key] = value;
+  });
+  if (feature.spelling.decimal == ',') json["decimal_comma"] = true;
+  if (const DateOrder order = feature.spelling.date_order; order != DateOrder::unknown) {
+    json["date_order"] = kDateOrders.at(static_cast<std::size_t>(order));
+  }
+  return json;
+}
+
+/// Reads an object's fields, and refuses any that it was not asked for.
+class Fields {
+ public:
+  explicit Fields(const Json& json) : json_(json) { require(json.is_object(), "an object was expected"); }
+
+  const Json& at(const char* key) {
+    if (!json_.contains(key)) fail("'{}' is missing", key);
+    ++used_;
+    return json_.at(key);
+  }
+
+  template <class T>
+  void optional(const char* key, T& value) {
+    if (json_.contains(key)) read(at(key), value);
+  }
+
+  template <class Kind>
+  Kind choice(const char* key, const Names& names) {
+    const auto* found = std::ranges::find(names, at(key).get<std::string>());
+    if (found == names.end()) fail("'{}' has an unknown value", key);
+    return static_cast<Kind>(found - names.begin());
+  }
+
+  void finish() const { require(used_ == json_.size(), "it has a field that this version does not know"); }
+
+  static void read(const Json& json, int& value) {
+    require(json.is_number_unsigned() && json.get<std::uint64_t>() <= limits::kValuesPerRow, "a size is out of range");
+    value = json.get<int>();
+  }
+
+  template <class T>
+  static void read(const Json& json, std::vector<T>& values) {
+    require(json.is_array(), "a list was expected");
+    values.resize(json.size());
+    for (std::size_t i = 0; i < values.size(); ++i) read(json[i], values[i]);
+  }
+
+  template <class T>
+  static void read(const Json& json, T& value) {
+    json.get_to(value);
+  }
+
+  static void read(const Json& json, Feature& feature) {
+    Fields fields(json);
+    read(fields.at("name"), feature.name);
+    feature.kind = fields.choice<ColumnKind>("kind", kKinds);
+    feature_fields(feature, [&](const char* key, auto& value, const auto&) { fields.optional(key, value); });
+    bool decimal_comma = false;
+    fields.optional("decimal_comma", decimal_comma);
+    if (decimal_comma) feature.spelling.decimal = ',';
+    if (json.contains("date_order")) feature.spelling.date_order = fields.choice<DateOrder>("date_order", kDateOrders);
+    fields.finish();
+  }
+
+  static void read(const Json& json, Target& target) {
+    Fields fields(json);
+    read(fields.at("name"), target.name);
+    fields.optional("center", target.center);
+    fields.optional("scale", target.scale);
+    fields.optional("classes", target.classes);
+    fields.finish();
+  }
+
+ private:
+  const Json& json_;
+  std::size_t used_ = 0;
+};
+
+bool all_differ(std::vector<std::string> names) {
+  std::ranges::sort(names);
+  return std::ranges::adjacent_find(names) == names.end();
+}
+
+void check_feature(const Feature& feature, Source source) {
+  require(feature.scale > 0 && feature.soft_clip >= 0, "a feature's scale is not positive");
+  require(feature.soft_clip == 0 || feature.soft_clip >= 1 / kLargestInput, "a feature's clip is too small");
+  require(std::max(std::abs(feature.gain), std::abs(feature.bin_gain)) <= kLargestInput,
+          "a feature's gain is too large");
+  require(feature.edges.size() != 1 &&
+              std::ranges::adjacent_find(feature.edges, std::greater_equal()) == feature.edges.end(),
+          "a feature's edges do not rise");
+  require(std::ranges::all_of(feature.periods, [](double period) { return period > 0; }), "a period is not positive");
+  if (feature.kind != ColumnKind::category)
+    return require(feature.levels.empty() && !feature.embedded(), "a number has categories");
+  require(source == Source::table && feature.edges.empty() && feature.periods.empty(),
+          "a category has a number's fields");
+  require(feature.levels.size() <= limits::kEmbeddedCategories, "a feature has too many categories");
+  require(feature.embedding_size <= limits::kLayerUnits, "an embedding is too large");
+  require(all_differ(feature.levels), "a category is listed twice");
+}
+
+void check_inputs(const Encoding& encoding) {
+  const bool pixels = encoding.source == Source::pixels;
+  require(encoding.features.empty() == pixels && encoding.pixel_shape.empty() != pixels,
+          "its source and its features disagree");
+  require(encoding.pixel_shape.size() <= 3 && encoding.features.size() <= limits::kColumns, "it has too many features");
+  double width = pixels ? 1 : 0;
+  for (const int size : encoding.pixel_shape) width *= size;
+  for (const Feature& feature : encoding.features) {
+    check_feature(feature, encoding.source);
+    width += feature.embedded() ? 1 : feature.width();
+  }
+  require(width >= 1 && width <= limits::kValuesPerRow, "its rows are empty or too wide");
+  require(all_differ(names_of(encoding.features)), "a feature is listed twice");
+}
+
+void check_outputs(const Encoding& encoding) {
+  require(!encoding.targets.empty() && encoding.targets.size() <= limits::kColumns, "it has no targets, or too many");
+  require(loss_suits(encoding.loss, encoding.task), "its loss does not suit its task");
+  if (encoding.loss == Loss::quantile) check_quantiles(encoding.quantiles);
+  require(encoding.loss == Loss::quantile || encoding.quantiles.empty(), "it has quantiles without their loss");
+  const bool are_labels = encoding.task == Task::multilabel || encoding.targets.size() > 1;
+  for (const Target& target : encoding.targets) {
+    const std::size_t count = target.classes.size();
+    const bool fits =
+        encoding.task == Task::regression ? count == 0 : count >= 2 && count <= (are_labels ? 2 : limits::kClasses);
+    require(fits && all_differ(target.classes), "a target's classes do not suit its task");
+    require(target.scale > 0, "a target's scale is not positive");
+  }
+  require(outputs_fit(encoding), "its outputs do not suit its targets");
+}
+
+Encoding read_encoding(std::string_view text) {
+  require(text.size() <= limits::kEncodingBytes, "it is too long");
+  const Json json = Json::parse(text);
+  Fields fields(json);
+  Encoding encoding;
+  encoding.source = fields.choice<Source>("source", kSources);
+  fields.optional("pixel_shape", encoding.pixel_shape);
+  fields.optional("features", encoding.features);
+  encoding.task = from_name<Task>(fields.at("task").get<std::string>());
+  encoding.loss = from_name<Loss>(fields.at("loss").get<std::string>());
+  fields.optional("quantiles", encoding.quantiles);
+  Fields::read(fields.at("targets"), encoding.targets);
+  Fields::read(fields.at("outputs"), encoding.outputs);
+  fields.finish();
+  check_inputs(encoding);
+  check_outputs(encoding);
+  return encoding;
+}
+
+}  // namespace
+
+std::string encoding_to_json(const Encoding& encoding) {
+  Json json = {{"source", kSources.at(static_cast<std::size_t>(encoding.source))},
+               {"task", name_of(encoding.task)},
+               {"loss", name_of(encoding.loss)},
+               {"outputs", encoding.outputs}};
+  if (!encoding.pixel_shape.empty()) json["pixel_shape"] = encoding.pixel_shape;
+  if (!encoding.quantiles.empty()) json["quantiles"] = encoding.quantiles;
+  for (const Feature& feature : encoding.features) json["features"].push_back(write_feature(feature));
+  for (const Target& target : encoding.targets) {
+    json["targets"].push_back(target.classes.empty()
+                                  ? Json{{"name", target.name}, {"center", target.center}, {"scale", target.scale}}
+                                  : Json{{"name", target.name}, {"classes", target.classes}});
+  }
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Encoding encoding_from_json(std::string_view text) {
+  try {
+    return read_encoding(text);
+  } catch (const Json::parse_error& error) {
+    fail("the encoding is not valid: its JSON breaks at byte {}", error.byte);
+  } catch (const Json::exception&) {
+    fail("the encoding is not valid: a field has the wrong type or range");
+  } catch (const InputError& error) {
+    fail("the encoding is not valid: {}", error.what());
+  }
+}
+
+}  // namespace snapfit
