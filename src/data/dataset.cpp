@@ -4,6 +4,7 @@
 
 #include "core/format.hpp"
 #include "core/samples.hpp"
+#include "data/labels.hpp"
 
 namespace snapfit {
 namespace {
@@ -34,25 +35,7 @@ std::vector<Column> target_columns(std::span<const T> values, std::size_t rows) 
   if (rows == 0 || values.empty() || values.size() % rows != 0) {
     fail("{} target values do not divide among {} rows", values.size(), rows);
   }
-  std::vector<Column> columns(values.size() / rows);
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    columns[i].name = columns.size() == 1 ? "target" : formatted("target_{}", i);
-    columns[i].numbers.resize(rows);
-    for (std::size_t row = 0; row < rows; ++row) columns[i].numbers[row] = values[row * columns.size() + i];
-  }
-  return columns;
-}
-
-Column label_column(std::span<const int> labels) {
-  std::vector<int> distinct(labels.begin(), labels.end());
-  std::ranges::sort(distinct);
-  distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
-  Column column{.name = "label", .kind = ColumnKind::category};
-  for (const int label : distinct) column.levels.push_back(std::to_string(label));
-  for (const int label : labels) {
-    column.codes.push_back(static_cast<std::int32_t>(std::ranges::lower_bound(distinct, label) - distinct.begin()));
-  }
-  return column;
+  return columns_of(borrow(values, {static_cast<int>(values.size() / rows)}));
 }
 
 }  // namespace

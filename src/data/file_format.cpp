@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "data/folder.hpp"
+
 namespace snapfit {
 namespace {
 
@@ -71,8 +73,7 @@ bool is_text(std::string_view head) {
 }
 
 Verdict judge_text(std::string_view head) {
-  std::string start(head.substr(std::min(head.find_first_not_of(" \t\r\n\xef\xbb\xbf"), head.size()), 16));
-  for (char& c : start) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  std::string start = lower_case(head.substr(std::min(head.find_first_not_of(" \t\r\n\xef\xbb\xbf"), head.size()), 16));
   for (const auto tag : {"<!doctype html"sv, "<html"sv, "<head>"sv, "<body"sv, "<!--"sv}) {
     if (start.starts_with(tag)) return {FileFormat::foreign, "an HTML page, perhaps from a failed download"};
   }

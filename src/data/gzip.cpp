@@ -8,15 +8,15 @@
 
 #include "core/format.hpp"
 #include "core/limits.hpp"
+#include "data/byte_order.hpp"
 #include "data/pages.hpp"
 
 namespace snapfit {
 
 std::optional<Bytes> gunzip_at_once(std::string_view packed) {
-  std::size_t size = 0;
-  for (std::size_t i = 1; i <= 4 && i <= packed.size(); ++i) {
-    size = size << 8 | static_cast<unsigned char>(packed[packed.size() - i]);
-  }
+  constexpr std::size_t kSizeBytes = 4;
+  if (packed.size() < kSizeBytes) return std::nullopt;
+  const std::size_t size = unsigned_from(packed.substr(packed.size() - kSizeBytes), std::endian::little);
   if (size > std::max(limits::kUnpackedFreelyBytes, 4 * packed.size())) return std::nullopt;
   const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> decompressor(
       libdeflate_alloc_decompressor(), libdeflate_free_decompressor);

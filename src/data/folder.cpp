@@ -1,0 +1,55 @@
+#include "data/folder.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "core/format.hpp"
+
+namespace snapfit {
+
+namespace fs = std::filesystem;
+
+Listing list_folder(const std::string& path) {
+  Listing listing;
+  std::error_code error;
+  for (fs::directory_iterator entry(path, error); !error && entry != fs::directory_iterator(); entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (name.starts_with('.') || name == "__MACOSX") continue;
+    std::error_code broken_link;  // Listed as a file, so that reading it says what is wrong.
+    if (entry->is_directory(broken_link)) {
+      listing.folders.push_back(entry->path());
+    } else if (broken_link || entry->is_regular_file(broken_link)) {
+      listing.files.push_back(entry->path());
+    }
+  }
+  if (error) fail<FileError>("cannot read {}: {}", path, error.message());
+  std::ranges::sort(listing.files);
+  std::ranges::sort(listing.folders);
+  return listing;
+}
+
+bool path_exists(const std::string& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+bool is_folder(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+void make_folder(const std::string& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) fail<FileError>("cannot make the folder {}: {}", path, error.message());
+}
+
+std::string base_name(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return lower;
+}
+
+}  // namespace snapfit

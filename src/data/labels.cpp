@@ -1,0 +1,41 @@
+#include "data/labels.hpp"
+
+#include <map>
+
+#include "core/format.hpp"
+
+namespace snapfit {
+namespace {
+
+template <class Label>
+Column categories(std::span<const Label> labels) {
+  std::map<Label, std::int32_t> codes;
+  for (const Label& label : labels) codes.try_emplace(label);
+  Column column{.name = "label", .kind = ColumnKind::category};
+  for (auto& [label, code] : codes) {
+    code = static_cast<std::int32_t>(column.levels.size());
+    column.levels.push_back(formatted("{}", label));
+  }
+  column.codes.reserve(labels.size());
+  for (const Label& label : labels) column.codes.push_back(codes.at(label));
+  return column;
+}
+
+}  // namespace
+
+Column label_column(std::span<const int> labels) { return categories(labels); }
+Column label_column(std::span<const std::string> labels) { return categories(labels); }
+
+std::vector<Column> columns_of(const Array& array) {
+  std::vector<Column> columns(array.width());
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    columns[i].name = columns.size() == 1 ? "target" : formatted("target_{}", i);
+    columns[i].numbers.resize(array.rows);
+    visit_values(array, [&](auto values) {
+      for (std::size_t row = 0; row < array.rows; ++row) columns[i].numbers[row] = values[row * columns.size() + i];
+    });
+  }
+  return columns;
+}
+
+}  // namespace snapfit

@@ -1,0 +1,218 @@
+#include "snapfit/load.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "core/format.hpp"
+#include "core/limits.hpp"
+#include "core/parallel.hpp"
+#include "data/array/arrange.hpp"
+#include "data/folder.hpp"
+#include "data/labels.hpp"
+#include "data/load_for.hpp"
+#include "data/named/generated.hpp"
+#include "data/named/public_sets.hpp"
+#include "data/source.hpp"
+
+namespace snapfit {
+namespace {
+
+void check_shape(std::string_view flag, const Shape& shape, std::size_t fewest, std::size_t most, int longest) {
+  if (shape.empty()) return;
+  double values = 1;
+  for (const int size : shape) values *= size;
+  if (shape.size() < fewest || shape.size() > most || std::ranges::min(shape) < 1) {
+    fail("{} {} must be {} positive sizes", flag, shape_text(shape), fewest == most ? "two" : "one to three");
+  }
+  if (std::ranges::max(shape) > longest || values > limits::kValuesPerRow) {
+    fail("{} {} is past the limit of {} a side and {} values a row", flag, shape_text(shape), longest,
+         limits::kValuesPerRow);
+  }
+}
+
+void check_options(const std::string& source, const LoadOptions& options) {
+  check_shape("--input-shape", options.input_shape, 1, 3, limits::kValuesPerRow);
+  check_shape("--resize", options.resize, 2, 2, limits::kImageSide);
+  if (source == "-" && options.targets_file == "-") fail("the features and the targets cannot both be standard input");
+}
+
+Parts generated(const std::string& name, Dataset (*generate)(Part, int)) {
+  const auto reader = [&](Part part) {
+    return [=](const Request& request) {
+      Dataset data = generate(part, request.options.threads);
+      data.array = arrange_rows(data.array, name, request.options, request.known_shape());
+      return data;
+    };
+  };
+  return {reader(Part::train), reader(Part::test)};
+}
+
+bool is_file(const std::string& source) { return source == "-" || (path_exists(source) && !is_folder(source)); }
+
+Parts open_source(const std::string& source, const Notify& notify) {
+  if (is_file(source)) return open_file(std::make_shared<FileReader>(source));
+  if (is_folder(source)) return open_folder(source);
+  if (source == "synthetic") return generated(source, generate_regression);
+  if (source == "synthetic-images") return generated(source, generate_figures);
+  std::vector<std::string> names;
+  for (const PublicSet& set : public_sets()) {
+    if (set.name == source) return open_folder(locate(set, notify));
+    names.push_back(set.name);
+  }
+  if (source.find_first_of("/.") != std::string::npos) return open_file(std::make_shared<FileReader>(source));
+  fail<FileError>("cannot read {}: no such file or folder, and the known sets are {}, synthetic and synthetic-images",
+                  source, join(names));
+}
+
+/// The whole numbers that label images are classes.
+void make_labels_classes(Column& target) {
+  const auto is_label = [](double value) { return std::abs(value) < 2e9 && value == std::floor(value); };
+  if (target.kind != ColumnKind::number || !std::ranges::all_of(target.numbers, is_label)) return;
+  Column labels = label_column(std::vector<int>(target.numbers.begin(), target.numbers.end()));
+  if (target.name != "target") labels.name = target.name;
+  target = std::move(labels);
+}
+
+/// Targets from a file or folders of their own rarely have the names that training saw.
+void name_targets(std::vector<Column>& targets, const Encoding& model) {
+  const auto is_known = [&](const Column& column) {
+    return std::ranges::count(model.targets, column.name, &Target::name) > 0;
+  };
+  if (targets.size() != model.targets.size() || std::ranges::all_of(targets, is_known)) return;
+  for (std::size_t i = 0; i < targets.size(); ++i) targets[i].name = model.targets[i].name;
+}
+
+void check_flags_were_used(const Dataset& data, const std::string& source, const LoadOptions& options) {
+  if (data.array.shape.empty()) return;
+  if (!options.weight.empty() && data.weights.empty())
+    fail("{} has no column '{}' for --weight", source, options.weight);
+  if (!options.group.empty() && !data.groups) fail("{} has no column '{}' for --group", source, options.group);
+  if (!options.targets.empty() && data.targets.empty()) fail("{} has no column '{}'", source, options.targets[0]);
+}
+
+Dataset read_part(const Parts::Read& read, const std::string& source, const Request& request) {
+  const LoadOptions& options = request.options;
+  LoadOptions own = options;
+  if (!options.targets_file.empty()) own.targets.clear();
+  Dataset data = read({own, request.model});
+  if (!data.files.empty()) {
+    const Shape known = request.known_shape();
+    // Image files come out of their reader with channels first, at the size that was asked for.
+    if (!options.input_shape.empty() || (!known.empty() && known != data.array.shape)) {
+      data.array = arrange_rows(data.array, source, {.input_shape = options.input_shape}, known);
+    }
+  }
+  if (!options.targets_file.empty()) {
+    add_targets(data, source, read_targets(options.targets_file, options), options.targets_file);
+  }
+  if (request.model == nullptr) check_flags_were_used(data, source, options);
+  const bool wants_classes = request.model == nullptr || request.model->task == Task::classification;
+  if (data.holds_pixels() && data.targets.size() == 1 && wants_classes) make_labels_classes(data.targets[0]);
+  if (request.model != nullptr) name_targets(data.targets, *request.model);
+  return data;
+}
+
+Dataset read_for(const Parts& parts, const std::string& source, const Request& request) {
+  return read_part(parts.test ? parts.test : parts.train, source, request);
+}
+
+/// As much of an encoding as the readers look at.
+Encoding outline_of(const Dataset& data) {
+  Encoding outline;
+  if (data.holds_pixels()) {
+    outline.source = Source::pixels;
+    outline.pixel_shape = data.array.shape;
+  } else if (!data.array.shape.empty()) {
+    outline.source = Source::array;
+    for (std::size_t i = 0; i < data.array.width(); ++i)
+      outline.features.push_back({.name = formatted("column_{}", i + 1)});
+  }
+  for (const Column& column : data.columns) {
+    if (column.kind == ColumnKind::identifier || column.kind == ColumnKind::text) continue;
+    outline.features.push_back(
+        {.name = column.name, .kind = column.kind, .spelling = column.spelling, .levels = column.levels});
+  }
+  for (const Column& column : data.targets) {
+    outline.targets.push_back({.name = column.name, .classes = column.levels});
+    if (column.kind == ColumnKind::category) outline.task = Task::classification;
+  }
+  return outline;
+}
+
+LoadedData read_side_by_side(const Parts& parts, const std::string& source, LoadOptions options) {
+  // The caller's function must run on the caller's thread, so the notices wait here.
+  const Notify notify = std::exchange(options.notify, {});
+  std::array<std::vector<std::string>, 2> notices;
+  std::array<Dataset, 2> rows;
+  parallel_for(2, options.threads, [&](std::size_t i) {
+    LoadOptions own = options;
+    own.notify = [&](std::string_view notice) { notices[i].emplace_back(notice); };
+    rows[i] = read_part(i == 0 ? parts.train : parts.test, source, {own});
+  });
+  for (const auto& list : notices) {
+    if (notify) std::ranges::for_each(list, notify);
+  }
+  if (rows[0].array.shape != rows[1].array.shape) {
+    fail("{} has training rows of {}, but test rows of {}", source, shape_text(rows[0].array.shape),
+         shape_text(rows[1].array.shape));
+  }
+  name_targets(rows[1].targets, outline_of(rows[0]));
+  return {std::move(rows[0]), std::move(rows[1])};
+}
+
+LoadedData read_both(const Parts& parts, const std::string& source, const LoadOptions& options) {
+  if (parts.side_by_side) return read_side_by_side(parts, source, options);
+  LoadedData data{read_part(parts.train, source, {options})};
+  const Encoding outline = outline_of(data.train);
+  data.test = read_part(parts.test, source, {options, &outline});
+  return data;
+}
+
+}  // namespace
+
+LoadedData load_data(const std::string& source, const LoadOptions& options) {
+  check_options(source, options);
+  const Parts parts = open_source(source, options.notify);
+  if (!parts.train || !parts.test || !options.targets_file.empty()) {
+    return {read_part(parts.train ? parts.train : parts.test, source, {options})};
+  }
+  LoadedData data = read_both(parts, source, options);
+  if (data.test->targets.empty() && !data.train.targets.empty()) {
+    if (options.notify) options.notify(formatted("the test rows of {} have no targets, so they are left out", source));
+    data.test.reset();
+  }
+  return data;
+}
+
+Dataset load_data_like(const Dataset& train, const std::string& source, const LoadOptions& options) {
+  return load_rows_for(outline_of(train), source, options);
+}
+
+Dataset load_rows_for(const Encoding& encoding, const std::string& source, const LoadOptions& options) {
+  check_options(source, options);
+  return read_for(open_source(source, options.notify), source, {options, &encoding});
+}
+
+RowChunks::RowChunks(const Encoding& encoding, const std::string& source, const LoadOptions& options,
+                     const std::vector<std::string>& keep) {
+  check_options(source, options);
+  const Request request{options, &encoding};
+  const auto file = is_file(source) ? std::make_shared<FileReader>(source) : nullptr;
+  if (file && is_table_for(*file, request)) {
+    table_ = std::make_unique<TableChunks>(encoding, text_source(file), options, keep);
+    return;
+  }
+  TableChunk chunk{read_for(file ? open_file(file) : open_source(source, options.notify), source, request)};
+  chunk.data.targets.clear();
+  for (const std::string& column : keep) {
+    if (column != "file" || chunk.data.files.empty()) fail("{} has no column '{}' to keep", source, column);
+    chunk.kept.push_back(chunk.data.files);
+  }
+  if (chunk.data.rows() > 0) whole_ = std::move(chunk);
+}
+
+std::optional<TableChunk> RowChunks::next() { return table_ ? table_->next() : std::exchange(whole_, std::nullopt); }
+
+}  // namespace snapfit

@@ -1,0 +1,196 @@
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "core/format.hpp"
+#include "data/array/arrange.hpp"
+#include "data/array/cifar.hpp"
+#include "data/array/stored.hpp"
+#include "data/file_format.hpp"
+#include "data/folder.hpp"
+#include "data/image/files.hpp"
+#include "data/labels.hpp"
+#include "data/source.hpp"
+
+namespace snapfit {
+namespace {
+
+/// The column that "first", "last", "3" or "column_3" means, from 0.
+std::size_t column_index(std::string_view text, std::size_t width, const std::string& name) {
+  if (text == "first") return 0;
+  if (text == "last") return width - 1;
+  const std::string_view digits = text.starts_with("column_") ? text.substr(text.find('_') + 1) : text;
+  std::size_t number = 0;
+  if (std::from_chars(digits.begin(), digits.end(), number).ptr != digits.end() || number < 1 || number > width) {
+    fail("{} has no column '{}'; its columns can be named as first, last, or 1 to {}", name, text, width);
+  }
+  return number - 1;
+}
+
+Dataset split_off_targets(const Array& array, const std::vector<std::string>& wanted, const std::string& name) {
+  if (array.shape.size() > 1) fail("{} holds images, which have no columns for --target; give --targets FILE", name);
+  std::vector<Column> columns = columns_of(array);
+  Dataset data;
+  for (const std::string& target : wanted) {
+    const std::size_t index = column_index(target, columns.size(), name);
+    if (columns[index].name.empty()) fail("{}: column '{}' is named as a target twice", name, target);
+    data.targets.push_back({.name = formatted("column_{}", index + 1), .numbers = std::move(columns[index].numbers)});
+    columns[index].name.clear();
+  }
+  std::erase_if(columns, [](const Column& column) { return column.name.empty(); });
+  data.array = array_from_columns(columns, name);
+  if (array.type == ElementType::u8) {
+    data.array = visit_values(data.array, [&](auto values) {
+      return Array::own(std::vector<std::uint8_t>(values.begin(), values.end()), data.array.shape);
+    });
+  }
+  return data;
+}
+
+/// A model of images finds its target by name, as a model of a table does.
+void set_targets_aside(Dataset& data, const Encoding& model) {
+  for (const Target& target : model.targets) {
+    const auto column = std::ranges::find(data.columns, target.name, &Column::name);
+    if (column == data.columns.end()) continue;
+    data.targets.push_back(std::move(*column));
+    data.columns.erase(column);
+  }
+}
+
+Dataset read_text_rows(const std::shared_ptr<FileReader>& file, const Request& request) {
+  const LoadOptions& options = request.options;
+  if (is_table_for(*file, request)) return read_table_for(*request.model, text_source(file), options);
+  Dataset data = read_table(text_source(file), options);
+  const Shape known = request.known_shape();
+  if (options.input_shape.empty() && known.empty()) {
+    if (!options.resize.empty()) fail("--resize is for images, but {} is a table; give --input-shape", file->name());
+    return data;
+  }
+  if (request.model != nullptr && data.targets.empty()) set_targets_aside(data, *request.model);
+  Array array = array_from_columns(std::exchange(data.columns, {}), file->name());
+  const std::size_t lines = array.rows;
+  const bool pixels =
+      request.model != nullptr ? request.model->source == Source::pixels : options.input_shape.size() > 1;
+  if (pixels) array = bytes_if_pixels(array, file->name(), options.notify);
+  data.array = arrange_rows(array, file->name(), options, known);
+  if (data.array.rows != lines && (!data.targets.empty() || !data.weights.empty() || data.groups)) {
+    fail("{}: a row spans several lines, so its target must come from --targets FILE", file->name());
+  }
+  return data;
+}
+
+/// CIFAR has no signature: a record starts with a label below 10, and goes on with any bytes.
+bool may_be_cifar(std::string_view head, std::string_view name) {
+  if (head.size() < kCifarRecordBytes || static_cast<unsigned char>(head[0]) >= 10) return false;
+  const FileFormat format = format_of(head);
+  if (format == FileFormat::binary || cifar_file_kind(name) != CifarFile::none) return true;
+  return format == FileFormat::text && (name.ends_with(".bin") || head[0] != '\t');
+}
+
+Dataset read_lone_batch(FileReader& file, const Request& request) {
+  const std::string& path = file.name();
+  const std::string names_path = path.substr(0, path.rfind('/') + 1) + "batches.meta.txt";
+  const Bytes class_names = path_exists(names_path) ? read_bytes(names_path) : Bytes();
+  const NamedBytes batch{path, file.read_all()};
+  Dataset data = read_cifar({&batch, 1}, class_names.view());
+  data.array = arrange_rows(data.array, path, request.options, request.known_shape());
+  return data;
+}
+
+Dataset read_rows(const std::shared_ptr<FileReader>& file, const Request& request) {
+  const std::string_view head = file->peek(kHeadBytes);
+  if (may_be_cifar(head, file->name())) return read_lone_batch(*file, request);
+  switch (format_of(head)) {
+    case FileFormat::idx:
+    case FileFormat::npy: return read_array_rows(*file, request);
+    case FileFormat::png:
+    case FileFormat::jpeg: return read_image(*file, request.options, request.known_shape());
+    case FileFormat::text: return read_text_rows(file, request);
+    default: fail("{} is not a table, an array or an image: it looks like {}", file->name(), looks_like(head));
+  }
+}
+
+}  // namespace
+
+Shape Request::known_shape() const {
+  if (model == nullptr || model->source == Source::table) return {};
+  return model->source == Source::pixels ? model->pixel_shape : Shape{static_cast<int>(model->features.size())};
+}
+
+Parts open_file(const std::shared_ptr<FileReader>& file) {
+  if (format_of(file->peek(kHeadBytes)) != FileFormat::tar) {
+    return {.train = [file](const Request& request) { return read_rows(file, request); }};
+  }
+  Parts parts = open_cifar(read_tar({file->name(), file->read_all()}));
+  if (!parts.train && !parts.test) fail("{} is a tar archive without CIFAR-10 batches; unpack it first", file->name());
+  return parts;
+}
+
+Parts open_cifar(const std::vector<NamedBytes>& files) {
+  const auto of_kind = [&](CifarFile kind) {
+    std::vector<NamedBytes> found;
+    std::ranges::copy_if(files, std::back_inserter(found),
+                         [&](auto& file) { return cifar_file_kind(file.name) == kind; });
+    std::ranges::sort(found, {}, &NamedBytes::name);
+    return found;
+  };
+  const std::vector<NamedBytes> lists = of_kind(CifarFile::class_names);
+  const auto reader = [names = lists.empty() ? Bytes() : lists[0].content](const std::vector<NamedBytes>& batches) {
+    if (batches.empty()) return Parts::Read();
+    return Parts::Read([batches, names](const Request& request) {
+      Dataset data = read_cifar(batches, names.view());
+      data.array = arrange_rows(data.array, batches[0].name, request.options, request.known_shape());
+      return data;
+    });
+  };
+  return {reader(of_kind(CifarFile::train)), reader(of_kind(CifarFile::test)), true};
+}
+
+TextSource text_source(const std::shared_ptr<FileReader>& file) {
+  return {file->name(), [file](char* buffer, std::size_t size) { return file->read({buffer, size}); }};
+}
+
+bool is_table_for(FileReader& file, const Request& request) {
+  const std::string_view head = file.peek(kHeadBytes);
+  if (request.model == nullptr || format_of(head) != FileFormat::text) return false;
+  if (request.model->source == Source::table) return true;
+  const bool one_value_a_line = head.find_first_of(",;\t |") == std::string_view::npos;
+  return request.model->source == Source::array && request.options.input_shape.empty() && !one_value_a_line;
+}
+
+Dataset read_array_rows(FileReader& file, const Request& request) {
+  const LoadOptions& options = request.options;
+  const StoredArray stored = read_array(file);
+  Dataset data(to_array(stored));
+  if (!options.targets.empty()) data = split_off_targets(data.array, options.targets, file.name());
+  const bool images = data.array.shape.size() > 1 || options.input_shape.size() > 1 || request.known_shape().size() > 1;
+  if (images && stored.kind != ValueKind::real) data.array = bytes_if_pixels(data.array, file.name(), options.notify);
+  data.array = arrange_rows(data.array, file.name(), options, request.known_shape());
+  return data;
+}
+
+std::vector<Column> read_targets(const std::string& path, const LoadOptions& options) {
+  const auto file = std::make_shared<FileReader>(path);
+  std::vector<Column> columns = format_of(file->peek(kHeadBytes)) == FileFormat::text
+                                    ? read_target_table(text_source(file), options)
+                                    : to_targets(read_array(*file));
+  if (options.targets.empty()) return columns;
+  std::vector<Column> chosen;
+  for (const std::string& name : options.targets) {
+    const auto named = std::ranges::find(columns, name, &Column::name);
+    chosen.push_back(named != columns.end() ? *named : columns[column_index(name, columns.size(), path)]);
+  }
+  return chosen;
+}
+
+void add_targets(Dataset& data, const std::string& name, std::vector<Column> targets, const std::string& targets_name) {
+  const std::size_t count = targets.empty() ? 0 : targets[0].size();
+  if (count != data.rows()) {
+    const bool divides = data.columns.size() + data.array.width() == 1 && count > 0 && data.rows() % count == 0;
+    fail("{} has {} rows, but {} has {} targets{}", name, data.rows(), targets_name, count,
+         divides ? formatted("; for one value a line, give --input-shape {}", data.rows() / count) : "");
+  }
+  data.targets = std::move(targets);
+}
+
+}  // namespace snapfit

@@ -1,0 +1,52 @@
+// What the readers of single files and of folders share.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "data/array/tar.hpp"
+#include "data/table/read.hpp"
+
+namespace snapfit {
+
+struct Request {
+  const LoadOptions& options;
+  const Encoding* model = nullptr;  ///< What the rows must match, if anything.
+
+  /// Empty unless they must match an array's.
+  [[nodiscard]] Shape known_shape() const;
+};
+
+/// A source's training and test rows, each read only if it is wanted. Either may be absent.
+struct Parts {
+  using Read = std::function<Dataset(const Request&)>;
+  Read train;
+  Read test;
+  bool side_by_side = false;  ///< Whether the test rows can be read without knowing the others.
+};
+
+/// Any one file, by its content. Its targets are those that it holds itself.
+Parts open_file(const std::shared_ptr<FileReader>& file);
+
+/// A folder of arrays, CIFAR batches, tables or images.
+Parts open_folder(const std::string& path);
+
+/// CIFAR batches from a folder or an archive. Files of other names are passed over.
+Parts open_cifar(const std::vector<NamedBytes>& files);
+
+/// Keeps `file` open for as long as it lives.
+TextSource text_source(const std::shared_ptr<FileReader>& file);
+
+/// Whether `file` is text whose columns a model finds by itself, so that it can be read in chunks.
+bool is_table_for(FileReader& file, const Request& request);
+
+/// An IDX or NPY file's features, in their final shape.
+Dataset read_array_rows(FileReader& file, const Request& request);
+
+/// Targets from a file of any format. `options.targets` picks among a table's columns.
+std::vector<Column> read_targets(const std::string& path, const LoadOptions& options);
+
+/// Throws InputError unless there is a target for each row.
+void add_targets(Dataset& data, const std::string& name, std::vector<Column> targets, const std::string& targets_name);
+
+}  // namespace snapfit
