@@ -1,6 +1,7 @@
 // The list of backends. A new engine adds its line here.
 #include <array>
 
+#include "engine/cpu/backend.hpp"
 #include "engine/naive/backend.hpp"
 #include "engine/reference/backend.hpp"
 #include "engine/select.hpp"
@@ -13,6 +14,7 @@ std::span<const Backend* const> backends() {
       &naive_backend(),
 
       // On the CPU.
+      &cpu_backend(),
       &reference_backend(),
   };
   return all;

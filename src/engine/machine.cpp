@@ -1,11 +1,13 @@
 #include "core/parallel.hpp"
+#include "engine/cpu/backend.hpp"
 #include "engine/gpu/runtime.hpp"
 #include "engine/select.hpp"
 
 namespace snapfit {
 
 Machine describe_machine() {
-  Machine machine{.cpu_threads = available_threads(), .gpus = gpu::visible_gpus()};
+  Machine machine{
+      .cpu_threads = available_threads(), .cpu_instructions = cpu_instructions(), .gpus = gpu::visible_gpus()};
   if (machine.gpus.empty()) machine.why_no_gpu = gpu::why_unavailable({}).value_or("");
   return machine;
 }

@@ -1,0 +1,53 @@
+// The table of one instruction set. The build defines SNAPFIT_KERNELS as its name.
+#include "engine/cpu/simd/norms.hpp"
+#include "engine/cpu/simd/pointwise.hpp"
+#include "engine/cpu/simd/pooling.hpp"
+#include "engine/cpu/simd/products.hpp"
+
+namespace snapfit::cpu {
+namespace {
+
+namespace simd = HWY_NAMESPACE;
+
+constexpr const char* target_name() {
+  switch (HWY_TARGET) {
+    case HWY_AVX3:
+    case HWY_AVX3_DL: return "AVX-512";
+    case HWY_AVX2: return "AVX2";
+    case HWY_SSE4: return "SSE4";
+    case HWY_SSSE3: return "SSSE3";
+    case HWY_NEON: return "NEON";
+    default: return "portable";
+  }
+}
+
+}  // namespace
+
+// Constant, so that no instruction of this set runs before the processor has been asked about it.
+constinit const Kernels SNAPFIT_KERNELS = {
+    .name = target_name(),
+    .lanes = simd::kLanes,
+    .panel = simd::kPanel,
+    .multiply = simd::multiply,
+    .multiply_row = simd::multiply_row<>,
+    .multiply_row_back = simd::multiply_row_back,
+    .transpose = simd::transpose,
+    .update = simd::update_range,
+    .update_by_row = simd::update_by_row,
+    .scale_pixels = simd::scale_pixels,
+    .activate = simd::activate_block,
+    .scale_by_slope = simd::scale_by_slope,
+    .drop = simd::drop,
+    .add = simd::add,
+    .add_column_sums = simd::add_column_sums,
+    .pool = simd::pool,
+    .pool_backward = simd::pool_backward,
+    .add_centered_products = simd::add_centered_products,
+    .normalize_columns = simd::normalize_columns,
+    .normalize_columns_backward = simd::normalize_columns_backward,
+    .normalize_rows = simd::normalize_rows,
+    .normalize_rows_backward = simd::normalize_rows_backward,
+    .add_row_scale_gradients = simd::add_row_scale_gradients,
+};
+
+}  // namespace snapfit::cpu

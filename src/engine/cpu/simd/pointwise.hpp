@@ -1,0 +1,122 @@
+// Routines that take each value by itself: activations, dropout, sums and the optimizer.
+#pragma once
+
+#include "core/activation.hpp"
+#include "core/pixels.hpp"
+#include "engine/cpu/simd/vector.hpp"
+
+namespace snapfit::cpu::HWY_NAMESPACE {
+
+/// Gives each activation its own copy of `loop(kind)`, with no switch left inside.
+template <class Loop>
+SNAPFIT_SHARED void specialize(Activation kind, Loop loop) {
+  switch (kind) {
+    case Activation::identity: return loop(Activation::identity);
+    case Activation::relu: return loop(Activation::relu);
+    case Activation::leaky_relu: return loop(Activation::leaky_relu);
+    case Activation::tanh: return loop(Activation::tanh);
+    case Activation::sigmoid: return loop(Activation::sigmoid);
+    case Activation::gelu: return loop(Activation::gelu);
+    case Activation::silu: return loop(Activation::silu);
+  }
+}
+
+inline void activate_block(Activation kind, const Block& block, const float* inputs, float* outputs) {
+  specialize(kind, [&](Activation known) SNAPFIT_INLINE_LAMBDA {
+    for_vectors(block,
+                [=](i64 at, i64) SNAPFIT_INLINE_LAMBDA { store(activate(known, load(inputs + at)), outputs + at); });
+  });
+}
+
+inline void scale_by_slope(Activation kind, const Block& block, const float* inputs, const float* outputs,
+                           float* gradients) {
+  specialize(kind, [&](Activation known) SNAPFIT_INLINE_LAMBDA {
+    for_vectors(block, [=](i64 at, i64) SNAPFIT_INLINE_LAMBDA {
+      store(load(gradients + at) * activation_slope(known, load(inputs + at), load(outputs + at)), gradients + at);
+    });
+  });
+}
+
+inline void scale_pixels(const u8* pixels, i64 count, float* values) {
+  const hn::Rebind<u8, FloatTag> bytes;
+  const hn::RebindToSigned<FloatTag> integers;
+  i64 i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    const Floats whole = hn::ConvertTo(FloatTag(), hn::PromoteTo(integers, hn::LoadU(bytes, pixels + i)));
+    store(whole * Floats(kPixelScale), values + i);
+  }
+  for (; i < count; ++i) values[i] = feature_value(pixels[i]);
+}
+
+inline void drop(const DropoutMask& mask, const Block& block, u32 first_row, u32 pixels, u32 channels,
+                 const float* inputs, float* outputs) {
+  const auto [key0, key1, threshold, scale] = mask;
+  const auto [rows, width, pitch] = block;
+  const Words lanes = Words(hn::Iota(WordTag(), 0)) * Words(pixels);
+  const Words stride(static_cast<u32>(kLanes) * pixels);
+  u32 row_start = first_row * pixels * channels;
+  u32 pixel = 0;
+  for (i64 start = 0; start < rows * pitch; start += pitch) {
+    Words index = lanes + Words(row_start + pixel);
+    for (i64 at = start; at < start + width; at += kLanes, index = index + stride) {
+      const Floats factor = choose(scramble(index, key0, key1) < Words(threshold), zeros(), Floats(scale));
+      store(load(inputs + at) * factor, outputs + at);
+    }
+    if (++pixel == pixels) {
+      pixel = 0;
+      row_start += pixels * channels;
+    }
+  }
+}
+
+inline void add(const Block& block, const float* first, const float* second, float* sums) {
+  for_vectors(block, [=](i64 at, i64) { store(load(first + at) + load(second + at), sums + at); });
+}
+
+inline void add_column_sums(const Block& block, const float* values, float* sums) {
+  add_over_rows(block, sums, [=](i64 row, i64 column) { return load(values + row * block.pitch + column); });
+}
+
+/// Calls `loop(apply)`, where `apply(offset, gradient)` updates one vector of parameters.
+template <class Loop>
+SNAPFIT_SHARED void with_optimizer(Update update, Loop loop) {
+  const auto run = [&](int moments) SNAPFIT_INLINE_LAMBDA {
+    loop([&](i64 at, Floats gradient) SNAPFIT_INLINE_LAMBDA {
+      Floats weight = load(update.weights + at);
+      Floats first = moments > 0 ? load(update.first + at) : zeros();
+      Floats second = moments > 1 ? load(update.second + at) : zeros();
+      update_weight(moments, update.rates, gradient, weight, first, second);
+      store(weight, update.weights + at);
+      if (moments > 0) store(first, update.first + at);
+      if (moments > 1) store(second, update.second + at);
+    });
+  };
+  if (update.moments == 0) return run(0);
+  if (update.moments == 1) return run(1);
+  run(2);
+}
+
+inline void update_range(const Update& update, i64 offset, i64 count, const float* gradients, int parts,
+                         i64 part_pitch) {
+  with_optimizer(update, [=](auto apply) SNAPFIT_INLINE_LAMBDA {
+    for (i64 i = 0; i < count; i += kLanes) {
+      Floats gradient = load(gradients + i);
+      for (int part = 1; part < parts; ++part) gradient = gradient + load(gradients + part * part_pitch + i);
+      apply(offset + i, gradient);
+    }
+  });
+}
+
+inline void update_by_row(const Update& update, i64 offset, const Block& block, const float* values, const i64* places,
+                          const float* output_gradients) {
+  with_optimizer(update, [=](auto apply) SNAPFIT_INLINE_LAMBDA {
+    for (i64 row = 0; row < block.rows; ++row) {
+      const Floats value(values[places[row]]);
+      for (i64 j = 0; j < block.width; j += kLanes) {
+        apply(offset + row * block.pitch + j, value * load(output_gradients + j));
+      }
+    }
+  });
+}
+
+}  // namespace snapfit::cpu::HWY_NAMESPACE

@@ -1,0 +1,117 @@
+#include "engine/cpu/stepper.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace snapfit::cpu {
+namespace {
+
+/// Up to here, transposing a dense layer's weights costs more than it saves.
+constexpr u32 kThinRows = 8;
+
+}  // namespace
+
+Stepper::Stepper(const Job& job, const Plan& plan, const Partition& partition, int threads)
+    : job_(job),
+      plan_(plan),
+      partition_(partition),
+      moments_(job.moments()),
+      transposed_(plan.transposed_weights()),
+      gradients_(partition.shards * plan.trainable()),
+      shard_losses_(partition.shards) {
+  for (i64 i = 0; i < lesser<i64>(threads, partition.shards); ++i) {
+    walkers_.push_back({Operations(plan, partition.piece_rows, Mode::training), Buffer(partition.piece_rows),
+                        Profiler(job.runtime.profile, {})});
+  }
+}
+
+double Stepper::step(int member, const MemberState& state, i64 step, const Team& team) {
+  const Settings& settings = job_.members[member].settings;
+  const Batch batch = batch_at(job_.batching, job_.rows_of(member), step);
+  const RowOrder order = job_.row_order(member, batch.epoch);
+  const Update update{update_rates(settings, step), moments_, state.parameters, state.first_moment,
+                      state.second_moment};
+  const bool is_one_piece = batch.rows <= partition_.piece_rows;
+  Pass pass{.team = team,
+            .parameters = state.parameters,
+            .settings = &settings,
+            .step = step,
+            .augment = job_.augment,
+            .transposed = transposed_.data(),
+            .is_thin = batch.rows <= kThinRows,
+            .update = is_one_piece && !job_.runtime.profile ? &update : nullptr};
+  Profiler& profiler = walkers_.front().profiler;
+  profiler.measure(Phase::backward, "transpose", [&] { transpose_weights(plan_, pass, transposed_.data()); });
+
+  const i64 shards = ceil_div<i64>(batch.rows, partition_.shard_rows);
+  if (shards > 1) pass.team = Team();
+  team.run(shards, 3 * plan_.row_cycles() * batch.rows, [&](i64 shard, int worker) {
+    shard_losses_[shard] = walk_shard(walkers_[worker], pass, batch, order, shard);
+  });
+  profiler.measure(Phase::update, {}, [&] {
+    apply_gradients(update, pass.update != nullptr ? plan_.product_weights() : 0, shards, team);
+  });
+  return std::accumulate(shard_losses_.begin(), shard_losses_.begin() + shards, 0.0);
+}
+
+double Stepper::walk_shard(Walker& walker, Pass pass, const Batch& batch, const RowOrder& order, i64 shard) const {
+  pass.gradients = gradients_.data() + shard * plan_.trainable();
+  std::fill(pass.gradients + plan_.product_weights(), pass.gradients + plan_.trainable(), 0.F);
+  const i64 end = lesser<i64>((shard + 1) * partition_.shard_rows, batch.rows);
+  double loss = 0;
+  for (pass.first_row = shard * partition_.shard_rows; pass.first_row < end; pass.first_row += partition_.piece_rows) {
+    const i64 rows = lesser(partition_.piece_rows, end - pass.first_row);
+    const auto row_at = [&](i64 i) {
+      const u32 row = order(static_cast<u32>(batch.first + pass.first_row + i));
+      __builtin_prefetch(job_.data.target(row, job_.objective.targets));
+      return row;
+    };
+    walker.profiler.measure(Phase::forward, "batch", [&] { walker.operations.load(pass, job_.data, rows, row_at); });
+    walk_forward(plan_.graph(), walker.operations, Mode::training, walker.profiler);
+    walker.profiler.measure(Phase::forward, "loss", [&] { loss += take_losses(walker, pass, rows, batch); });
+    walk_backward(plan_.graph(), walker.operations, walker.profiler);
+    pass.is_first_piece = false;
+  }
+  return loss;
+}
+
+double Stepper::take_losses(Walker& walker, const Pass& pass, i64 rows, const Batch& batch) const {
+  constexpr i64 kOutputCycles = 40;
+  const Objective& objective = job_.objective;
+  const Operations& operations = walker.operations;
+  const i64* places = plan_.output_places().data();
+  float* losses = walker.losses.data();
+  pass.team.split(rows, rows * objective.outputs * kOutputCycles, [&](i64 first, i64 count) {
+    std::fill_n(operations.output_gradients(first), count * plan_.output().row_size(), 0.F);
+    for (i64 row = first; row < first + count; ++row) {
+      const std::size_t sample = operations.sample_row(row);
+      const float* outputs = operations.outputs(row);
+      float* gradients = operations.output_gradients(row);
+      const float weight = job_.data.weight(sample);
+      const float share = weight / static_cast<float>(batch.rows);
+      losses[row] = weight * row_loss(
+                                 objective, pass.settings->label_smoothing, [=](int i) { return outputs[places[i]]; },
+                                 job_.data.target(sample, objective.targets),
+                                 [=](int i, float slope) { gradients[places[i]] = slope * share; });
+    }
+  });
+  return std::accumulate(losses, losses + rows, 0.0);
+}
+
+void Stepper::apply_gradients(const Update& update, i64 first, i64 shards, const Team& team) const {
+  const Kernels& kernels = plan_.kernels();
+  const i64 vectors = (plan_.trainable() - first) / kernels.lanes;
+  team.split(vectors, vectors * (4 * shards + i64{12} * update.moments), [&](i64 start, i64 count) {
+    const i64 offset = first + start * kernels.lanes;
+    kernels.update(update, offset, count * kernels.lanes, gradients_.data() + offset, static_cast<int>(shards),
+                   plan_.trainable());
+  });
+}
+
+void Stepper::add_profile(Profiler& total) const {
+  for (const Walker& walker : walkers_) {
+    for (const ProfileEntry& entry : walker.profiler.entries()) total.add(entry.phase, entry.layer, entry.seconds);
+  }
+}
+
+}  // namespace snapfit::cpu

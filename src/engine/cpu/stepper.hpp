@@ -1,0 +1,54 @@
+// One training step of one member, with all the memory that it needs.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "engine/cpu/operations.hpp"
+#include "engine/cpu/partition.hpp"
+#include "engine/job.hpp"
+
+namespace snapfit::cpu {
+
+/// A member's packed values. The moments that the job does not need are null.
+struct MemberState {
+  float* parameters;
+  float* first_moment;
+  float* second_moment;
+};
+
+/// It keeps nothing from one step to the next, so it can serve any member.
+class alignas(kCacheLine) Stepper {
+ public:
+  /// Steps may use up to `threads` threads.
+  Stepper(const Job& job, const Plan& plan, const Partition& partition, int threads);
+
+  /// Returns the weighted sum of the rows' losses.
+  double step(int member, const MemberState& state, i64 step, const Team& team);
+
+  /// Adds the time of each of its threads.
+  void add_profile(Profiler& total) const;
+
+ private:
+  /// What one thread needs to walk a shard.
+  struct alignas(kCacheLine) Walker {
+    Operations operations;
+    Buffer losses;
+    Profiler profiler;
+  };
+
+  double walk_shard(Walker& walker, Pass pass, const Batch& batch, const RowOrder& order, i64 shard) const;
+  double take_losses(Walker& walker, const Pass& pass, i64 rows, const Batch& batch) const;
+  void apply_gradients(const Update& update, i64 first, i64 shards, const Team& team) const;
+
+  const Job& job_;
+  const Plan& plan_;
+  Partition partition_;
+  int moments_;
+  Buffer transposed_;
+  Buffer gradients_;
+  std::vector<double> shard_losses_;
+  std::vector<Walker> walkers_;
+};
+
+}  // namespace snapfit::cpu

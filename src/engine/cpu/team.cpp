@@ -1,0 +1,204 @@
+#include "engine/cpu/team.hpp"
+
+#include <pthread.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <csignal>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <system_error>
+#include <thread>
+
+#include "engine/cpu/buffer.hpp"
+#include "engine/cpu/denormals.hpp"
+
+namespace snapfit::cpu {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+constexpr int kMostWorkers = 256;
+constexpr i64 kMostClaims = 1 << 15;
+/// Longer than a scheduler's time slice, so worth sharing however busy the machine is.
+constexpr i64 kLongRoundCycles = 20'000'000;
+
+void relax() {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+/// Where one thread waits: spinning at first, then giving way to others, then asleep.
+class Waiter {
+ public:
+  template <class Ready>
+  void wait(const Ready& ready) {
+    const Clock::time_point start = Clock::now();
+    for (Clock::duration waited{}; waited < 300us; waited = Clock::now() - start) {
+      for (int i = 0; i < 32; ++i) {
+        if (ready()) return;
+        relax();
+      }
+      if (waited > 50us) std::this_thread::yield();
+    }
+    std::unique_lock lock(mutex_);
+    asleep_ = true;
+    changed_.wait(lock, ready);
+    asleep_ = false;
+  }
+
+  /// Call this after making `ready` true.
+  void wake() {
+    if (!asleep_) return;
+    {
+      const std::scoped_lock lock(mutex_);
+    }
+    changed_.notify_one();
+  }
+
+ private:
+  alignas(kCacheLine) std::atomic<bool> asleep_ = false;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+};
+
+/// The unclaimed part of one worker's stretch. It also says who may claim from it, so that a worker
+/// that is late for one round cannot stray into the next.
+struct alignas(8) Stretch {
+  u16 next;
+  u16 end;
+  u32 workers;
+};
+
+/// A round ends when its tasks are done, not when every worker has looked in, so a thread that the
+/// system has set aside holds no one up unless it is in the middle of a task.
+class Pool {
+ public:
+  bool share(const Team::Round& round) {
+    const Clock::time_point start = Clock::now();
+    const bool is_short = round.cycles < kLongRoundCycles;
+    if (is_short && start < alone_until_) return false;
+    const int workers = hire(round.workers);
+    round_ = round;
+    tasks_per_claim_ = ceil_div(round.tasks, kMostClaims);
+    const i64 claims = ceil_div(round.tasks, tasks_per_claim_);
+    unfinished_ = claims;
+    for (int i = workers; i-- > 0;) {
+      seats_[i].stretch = {static_cast<u16>(claims * i / workers), static_cast<u16>(claims * (i + 1) / workers),
+                           static_cast<u32>(workers)};
+    }
+    for (int i = 1; i < workers; ++i) seats_[i].waiter.wake();
+    drain(0);
+    if (unfinished_ == 0) return true;
+    const Clock::time_point drained = Clock::now();
+    seats_[0].waiter.wait([&] { return unfinished_ == 0; });
+    if (is_short) note_wait(drained - start, Clock::now() - drained);
+    return true;
+  }
+
+ private:
+  struct Seat {
+    alignas(kCacheLine) std::atomic<Stretch> stretch{};
+    Waiter waiter;
+  };
+
+  /// A long wait means that a worker lost its core during a task. Working alone for a multiple of the
+  /// wait bounds what such waits can cost on a busy machine.
+  void note_wait(Clock::duration worked, Clock::duration waited) {
+    if (waited > 500us && waited > 2 * worked) alone_until_ = Clock::now() + 4 * lesser<Clock::duration>(waited, 100ms);
+  }
+
+  /// Returns how many workers there are for the round, the caller among them.
+  int hire(int wanted) {
+    if (hired_ < lesser(wanted, most_)) {
+      // Signals are for the program's own threads.
+      sigset_t all;
+      sigset_t before;
+      sigfillset(&all);
+      pthread_sigmask(SIG_SETMASK, &all, &before);
+      try {
+        for (; hired_ < lesser(wanted, most_); ++hired_) std::thread(&Pool::serve, this, hired_).detach();
+      } catch (const std::exception&) {
+        most_ = hired_;
+      }
+      pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    }
+    return lesser(wanted, hired_);
+  }
+
+  [[noreturn]] void serve(int worker) {
+    const FlushDenormals flush;
+    Seat& seat = seats_[worker];
+    while (true) {
+      seat.waiter.wait([&] {
+        const Stretch stretch = seat.stretch;
+        return stretch.next < stretch.end;
+      });
+      if (drain(worker)) seats_[0].waiter.wake();
+    }
+  }
+
+  /// Owners take from the front of a stretch, and others from the back.
+  std::optional<i64> claim(int worker, int owner) {
+    std::atomic<Stretch>& stretch = seats_[owner].stretch;
+    for (Stretch seen = stretch; seen.next < seen.end && static_cast<u32>(worker) < seen.workers;) {
+      Stretch rest = seen;
+      const i64 taken = worker == owner ? rest.next++ : --rest.end;
+      if (stretch.compare_exchange_weak(seen, rest)) return taken;
+    }
+    return {};
+  }
+
+  /// Returns whether this worker finished the round. `round_` may be read only while holding a claim.
+  bool drain(int worker) {
+    const auto workers = static_cast<int>(seats_[worker].stretch.load().workers);
+    i64 done = 0;
+    for (int i = 0; i < workers; ++i) {
+      for (; const std::optional<i64> taken = claim(worker, (worker + i) % workers); ++done) {
+        const i64 first = *taken * tasks_per_claim_;
+        const i64 end = lesser(first + tasks_per_claim_, round_.tasks);
+        for (i64 task = first; task < end; ++task) round_.call(round_.context, task, worker);
+      }
+    }
+    return done > 0 && (unfinished_ -= done) == 0;
+  }
+
+  std::array<Seat, kMostWorkers> seats_;
+  alignas(kCacheLine) Team::Round round_{};
+  i64 tasks_per_claim_ = 1;
+  alignas(kCacheLine) std::atomic<i64> unfinished_ = 0;
+  alignas(kCacheLine) int hired_ = 1;
+  int most_ = kMostWorkers;
+  Clock::time_point alone_until_;
+};
+
+// The pool is never destroyed: its threads sleep until the process ends. A forked child has none of
+// them, so it leaves the parent's pool behind and makes its own.
+constinit std::atomic<bool> pool_taken = false;
+constinit Pool* pool = nullptr;
+
+void forget_pool() {
+  pool = nullptr;
+  pool_taken = false;
+}
+
+const bool kSurvivesFork = pthread_atfork(nullptr, nullptr, forget_pool) == 0;
+
+}  // namespace
+
+bool Team::share(const Round& round) {
+  if (!kSurvivesFork || pool_taken.exchange(true, std::memory_order_acquire)) return false;
+  if (pool == nullptr) pool = new (std::nothrow) Pool;
+  const bool shared = pool != nullptr && pool->share(round);
+  pool_taken.store(false, std::memory_order_release);
+  return shared;
+}
+
+}  // namespace snapfit::cpu
