@@ -1,0 +1,38 @@
+# Each target installs what it lacks and then hands over to CMake. See docs/building.md.
+BUILD ?= build
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+
+CONFIGURE = cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja) $(CMAKE_FLAGS)
+COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
+
+.PHONY: all demo test lint format clean
+.NOTPARALLEL:
+
+all:
+	@scripts/install-packages build
+	$(CONFIGURE) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-DSNAPFIT_BUILD_TESTS=OFF)
+	$(COMPILE) --target snapfit_cli
+
+demo: all
+	@scripts/install-packages demo
+	@scripts/demo $(BUILD)
+
+test:
+	@scripts/install-packages build test
+	$(CONFIGURE) -DSNAPFIT_BUILD_TESTS=ON
+	$(COMPILE)
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
+
+lint:
+	@scripts/install-packages build test lint
+	$(CONFIGURE) -DSNAPFIT_BUILD_TESTS=ON
+	$(COMPILE)
+	scripts/lint $(BUILD) $(JOBS)
+
+format:
+	@scripts/install-packages lint
+	scripts/lint --format $(BUILD)
+
+clean:
+	rm -rf $(BUILD)
