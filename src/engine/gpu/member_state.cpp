@@ -1,5 +1,7 @@
 #include "engine/gpu/member_state.hpp"
 
+#include <algorithm>
+
 #include "core/parallel.hpp"
 #include "model/initial_weights.hpp"
 
@@ -12,10 +14,11 @@ constexpr std::size_t kFloatsPerUpload = 16 << 20;
 
 }  // namespace
 
-MemberState::MemberState(const Job& job, Context& context, Stream& stream)
+MemberState::MemberState(const Job& job, Context& context, Stream& stream, const Arrangement* arrangement)
     : stream_(stream),
-      parameters_(job.graph.parameters),
-      stride_(round_up(greater<i64>(job.graph.parameters, 1), kAlignedFloats)) {
+      arrangement_(arrangement),
+      parameters_(arrangement != nullptr ? arrangement->size() : job.graph.parameters),
+      stride_(round_up(greater<i64>(static_cast<i64>(parameters_), 1), kAlignedFloats)) {
   const int moments = job.moments();
   const std::array needed = {true, moments > 0, moments > 1, job.validation.rows > 0};
   for (std::size_t i = 0; i < slots_.size(); ++i) {
@@ -33,8 +36,9 @@ void MemberState::draw_weights(const Job& job) {
   for (std::size_t first = 0; first < job.members.size(); first += group) {
     const std::size_t count = lesser(group, job.members.size() - first);
     parallel_for(count, job.runtime.threads, [&](std::size_t i) {
-      draw_initial_weights(job.graph, job.init, job.members[first + i].settings.seed,
-                           std::span(weights).subspan(i * stride, parameters_));
+      const std::span<float> own = std::span(weights).subspan(i * stride, job.graph.parameters);
+      draw_initial_weights(job.graph, job.init, job.members[first + i].settings.seed, own);
+      if (arrangement_ != nullptr) std::ranges::copy(arrangement_->arrange(own), &weights[i * stride]);
     });
     stream_.upload(at(static_cast<int>(first), Slot::parameters), weights.data(), count * stride * sizeof(float));
   }
@@ -48,10 +52,12 @@ float* MemberState::at(int member, Slot slot) const {
 std::vector<float> MemberState::get(int member, Slot slot) const {
   std::vector<float> values(parameters_);
   stream_.download(values.data(), at(member, slot), parameters_ * sizeof(float));
-  return values;
+  return arrangement_ != nullptr ? arrangement_->restore(values) : std::move(values);
 }
 
 void MemberState::set(int member, Slot slot, std::span<const float> values) {
+  std::vector<float> arranged;
+  if (arrangement_ != nullptr) values = arranged = arrangement_->arrange(values);
   stream_.upload(at(member, slot), values.data(), values.size_bytes());
 }
 

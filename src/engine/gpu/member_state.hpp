@@ -9,10 +9,21 @@
 
 namespace snapfit::gpu {
 
+/// For an engine that keeps parameters in another order than the graph's, or with padding.
+class Arrangement {
+ public:
+  virtual ~Arrangement() = default;
+  [[nodiscard]] virtual std::size_t size() const = 0;
+  /// Gives `size()` values.
+  [[nodiscard]] virtual std::vector<float> arrange(std::span<const float> values) const = 0;
+  [[nodiscard]] virtual std::vector<float> restore(std::span<const float> arranged) const = 0;
+};
+
 class MemberState {
  public:
-  /// Starts every member from its initial weights and zero moments. It keeps using `stream`.
-  MemberState(const Job& job, Context& context, Stream& stream);
+  /// Starts every member from its initial weights and zero moments. It keeps using `stream` and
+  /// `arrangement`. `get` and `set` are always in the graph's layout.
+  MemberState(const Job& job, Context& context, Stream& stream, const Arrangement* arrangement = nullptr);
 
   /// The floats from one member's slot to the next member's. Each starts on a 256-byte boundary.
   [[nodiscard]] i64 stride() const { return stride_; }
@@ -27,6 +38,7 @@ class MemberState {
   void draw_weights(const Job& job);
 
   Stream& stream_;
+  const Arrangement* arrangement_;
   std::size_t parameters_;
   i64 stride_;
   std::array<Buffer, 4> slots_;
