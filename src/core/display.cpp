@@ -1,9 +1,12 @@
 #include "core/display.hpp"
 
+#include <algorithm>
 #include <array>
+#include <chrono>
 #include <cmath>
 
 #include "core/format.hpp"
+#include "snapfit/names.hpp"
 
 namespace snapfit {
 namespace {
@@ -13,7 +16,7 @@ constexpr std::array<std::string_view, 6> kPhaseNames = {"allocation", "host-to-
 
 }  // namespace
 
-std::string number_text(double value) {
+std::string figure_text(double value) {
   const double size = std::abs(value);
   return formatted(size >= 1e3 && size < 1e9 ? "{:.0f}" : "{:.4g}", value);
 }
@@ -23,7 +26,7 @@ std::string percent_text(double share) { return formatted("{:.1f}%", 100 * share
 std::string ratio_text(std::optional<double> ratio) { return ratio ? formatted("{:.3f}", *ratio) : "-"; }
 
 std::string metric_text(std::string_view name, double value) {
-  return name == "accuracy" ? formatted("{:.2f}%", 100 * value) : number_text(value);
+  return name == "accuracy" ? formatted("{:.2f}%", 100 * value) : figure_text(value);
 }
 
 std::string duration_text(double seconds) {
@@ -34,6 +37,18 @@ std::string duration_text(double seconds) {
   const long whole = std::lround(seconds);
   if (whole < 3600) return formatted("{} min {} s", whole / 60, whole % 60);
   return formatted("{} h {} min", whole / 3600, whole / 60 % 60);
+}
+
+std::string date_text(double days) {
+  const std::chrono::days whole(static_cast<int>(std::floor(std::clamp(days, -1e7, 1e7))));
+  const std::chrono::year_month_day date{std::chrono::sys_days(whole)};
+  return formatted("{:04}-{:02}-{:02}", static_cast<int>(date.year()), static_cast<unsigned>(date.month()),
+                   static_cast<unsigned>(date.day()));
+}
+
+std::string engine_text(const EngineInfo& engine) {
+  const std::string text = formatted("{} on {} in {}", engine.engine, name_of(engine.device), name_of(engine.precision));
+  return engine.detail.empty() ? text : formatted("{} ({})", text, engine.detail);
 }
 
 std::string_view phase_name(Phase phase) { return kPhaseNames.at(static_cast<std::size_t>(phase)); }

@@ -12,7 +12,7 @@
 namespace snapfit {
 
 /// Four significant digits, but every digit of a whole part.
-std::string number_text(double value);
+std::string figure_text(double value);
 
 /// A share from 0 to 1, such as "12.5%".
 std::string percent_text(double share);
@@ -25,6 +25,12 @@ std::string metric_text(std::string_view name, double value);
 
 /// Such as "3.8 us", "41 ms", "1.25 s" or "3 min 20 s".
 std::string duration_text(double seconds);
+
+/// Days since 1970, as YYYY-MM-DD.
+std::string date_text(double days);
+
+/// Such as "fused on cuda in bf16 (NVIDIA H100)".
+std::string engine_text(const EngineInfo& engine);
 
 /// Such as "host-to-device".
 std::string_view phase_name(Phase phase);

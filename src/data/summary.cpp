@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <cmath>
 #include <numeric>
 
+#include "core/display.hpp"
 #include "core/format.hpp"
 #include "data/encoding/columns.hpp"
 
@@ -49,13 +49,6 @@ ColumnSummary summarize_column(const Column& column, bool is_target) {
     summarize_numbers(column, summary);
   }
   return summary;
-}
-
-std::string date_text(double days) {
-  const std::chrono::days whole(static_cast<int>(std::floor(std::clamp(days, -1e7, 1e7))));
-  const std::chrono::year_month_day date{std::chrono::sys_days(whole)};
-  return formatted("{:04}-{:02}-{:02}", static_cast<int>(date.year()), static_cast<unsigned>(date.month()),
-                   static_cast<unsigned>(date.day()));
 }
 
 std::string values_text(const ColumnSummary& column, std::size_t rows) {

@@ -1,0 +1,15 @@
+// The larger parts of a report.
+#pragma once
+
+#include "snapfit/report.hpp"
+#include "store/report/html.hpp"
+
+namespace snapfit::report {
+
+/// Scores by class or predicted against actual, importance, and the worst mistakes.
+Html evaluation_sections(const Report& report);
+
+/// The leaderboard, and the score against each setting.
+Html sweep_sections(const SweepResult& sweep);
+
+}  // namespace snapfit::report
