@@ -21,8 +21,10 @@ endif()
 
 include(cmake/Kernels.cmake)
 add_subdirectory(src)
+add_subdirectory(cli)
 
 if(SNAPFIT_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

@@ -22,7 +22,7 @@ struct Report {
   const SweepResult* sweep = nullptr;
 
   const Evaluation* evaluation = nullptr;
-  const Dataset* rows = nullptr;  ///< Those that were evaluated, to show the worst mistakes.
+  const Dataset* rows = nullptr;   ///< Those that were evaluated, to show the worst mistakes.
   std::string rows_name = "rows";  ///< Such as "test rows".
   double evaluate_seconds = 0;
 };

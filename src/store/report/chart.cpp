@@ -50,7 +50,9 @@ class Scale {
     high_ += margin;
   }
 
-  [[nodiscard]] double pixel(double value) const { return from_ + (warped(value) - low_) / (high_ - low_) * (to_ - from_); }
+  [[nodiscard]] double pixel(double value) const {
+    return from_ + (warped(value) - low_) / (high_ - low_) * (to_ - from_);
+  }
 
   [[nodiscard]] std::vector<Tick> ticks() const {
     std::vector<Tick> ticks;
@@ -105,8 +107,9 @@ Html draw_axes(const Axis& x, const Axis& y, const Scale& across, const Scale& u
                 across.pixel(tick.value), kTop, kBottom, kBottom + 16, tick.label);
   }
   for (const Tick& tick : up.ticks()) {
-    svg += Html(R"(<path class="grid" d="M{1} {0:.1f}H{2}"/><text x="{3}" y="{0:.1f}" dy="4" text-anchor="end">{4}</text>)",
-                up.pixel(tick.value), kLeft, kRight, kLeft - 6, tick.label);
+    svg += Html(
+        R"(<path class="grid" d="M{1} {0:.1f}H{2}"/><text x="{3}" y="{0:.1f}" dy="4" text-anchor="end">{4}</text>)",
+        up.pixel(tick.value), kLeft, kRight, kLeft - 6, tick.label);
   }
   svg += Html(R"(<text x="{}" y="{}" text-anchor="middle">{}</text>)", (kLeft + kRight) / 2, kHeight - 6, x.label);
   svg += Html(R"svg(<text transform="translate(12 {}) rotate(-90)" text-anchor="middle">{}</text>)svg",
@@ -127,7 +130,8 @@ Html draw_series(const Series& series, const Scale& across, const Scale& up) {
     }
   }
   Html svg(R"(<g fill="{}" fill-opacity="{}">{}</g>)", colour(series.ink), crowded ? 0.35 : 0.8, dots);
-  if (series.joined) svg += Html(R"(<polyline fill="none" stroke="{}" stroke-width="2" points="{}"/>)", colour(series.ink), line);
+  if (series.joined)
+    svg += Html(R"(<polyline fill="none" stroke="{}" stroke-width="2" points="{}"/>)", colour(series.ink), line);
   return svg;
 }
 

@@ -36,7 +36,8 @@ Html confusion_matrix(const Evaluation& evaluation) {
     for (std::size_t predicted = 0; predicted < evaluation.confusion.size(); ++predicted) {
       const std::size_t count = evaluation.confusion[actual][predicted];
       // The root keeps rare mistakes visible beside a strong diagonal.
-      const double shade = count == 0 ? 0 : 0.6 * std::sqrt(static_cast<double>(count) / static_cast<double>(score.rows));
+      const double shade =
+          count == 0 ? 0 : 0.6 * std::sqrt(static_cast<double>(count) / static_cast<double>(score.rows));
       cells += Html(R"svg(<td style="background:rgba({},{:.2f})">{}</td>)svg",
                     actual == predicted ? "60,125,230" : "225,60,60", shade, count);
     }
@@ -94,7 +95,8 @@ Html scores(const Report& report) {
     return html;
   }
   if (!evaluation.confusion.empty()) {
-    html = evaluation.confusion.size() <= kMostMatrixClasses ? confusion_matrix(evaluation) : commonest_confusions(evaluation);
+    html = evaluation.confusion.size() <= kMostMatrixClasses ? confusion_matrix(evaluation)
+                                                             : commonest_confusions(evaluation);
   }
   html += class_scores(evaluation.classes);
   return html;
@@ -173,8 +175,8 @@ Html mistakes(const Report& report) {
     const Cells answer = answers(*report.evaluation, row);
     rows.push_back({std::to_string(row + 1), answer[0], answer[1]});
     if (!pictures) continue;
-    gallery += Html(R"(<div><img alt="row {0}" title="row {0}" src="{1}">is {2}<br><span>not {3}</span></div>)", row + 1,
-                    picture_address(report.rows->array, row), answer[0], answer[1]);
+    gallery += Html(R"(<div><img alt="row {0}" title="row {0}" src="{1}">is {2}<br><span>not {3}</span></div>)",
+                    row + 1, picture_address(report.rows->array, row), answer[0], answer[1]);
   }
   if (pictures) return Html(R"(<div class="pictures">{}</div>)", gallery);
   if (report.rows != nullptr) add_features(*report.rows, worst, rows);

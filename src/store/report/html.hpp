@@ -16,7 +16,8 @@ class Html {
 
   /// `pattern` is trusted markup. Of the arguments, strings are escaped; numbers and Html go in as they are.
   template <class... Arguments>
-  explicit Html(const char* pattern, const Arguments&... arguments) : markup_(formatted(pattern, inert(arguments)...)) {}
+  explicit Html(const char* pattern, const Arguments&... arguments)
+      : markup_(formatted(pattern, inert(arguments)...)) {}
 
   Html& operator+=(const Html& more) {
     markup_ += more.markup_;

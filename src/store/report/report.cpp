@@ -10,7 +10,8 @@ namespace {
 
 Html cards(std::string_view rows_name, const Metrics& metrics) {
   Html html;
-  for (const auto& [name, value] : metrics) html += Html("<div><b>{}</b>{}, {}</div>", metric_text(name, value), name, rows_name);
+  for (const auto& [name, value] : metrics)
+    html += Html("<div><b>{}</b>{}, {}</div>", metric_text(name, value), name, rows_name);
   return html;
 }
 

@@ -43,7 +43,8 @@ Html score_against(const SweepResult& sweep, std::size_t setting) {
   for (std::size_t i = 0; i < sweep.members.size(); ++i) {
     const double x = place_on(axis, sweep.members[i].settings[setting], numeric);
     if (sweep.members[i].status == Status::diverged) diverged.points.push_back({x, score_of(sweep.ranking.back())});
-    if (sweep.members[i].status == Status::ok) (i == sweep.ranking.front() ? best : members).points.push_back({x, score_of(i)});
+    if (sweep.members[i].status == Status::ok)
+      (i == sweep.ranking.front() ? best : members).points.push_back({x, score_of(i)});
   }
   const Html key = number_long_names(axis);
   Html drawing = chart(axis, {.label = "validation " + sweep.metric, .may_be_log = true}, {members, diverged, best});

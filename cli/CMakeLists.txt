@@ -1,0 +1,15 @@
+find_path(CLI11_INCLUDE_DIR CLI/App.hpp REQUIRED)
+find_path(JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(snapfit_cli ${sources})
+set_target_properties(snapfit_cli PROPERTIES OUTPUT_NAME snapfit RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# Beyond the public API, the command line uses only src/core's small text and file helpers.
+target_include_directories(snapfit_cli PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(snapfit_cli SYSTEM PRIVATE ${CLI11_INCLUDE_DIR} ${JSON_INCLUDE_DIR} ${FMT_INCLUDE_DIR})
+target_compile_definitions(snapfit_cli PRIVATE SNAPFIT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(snapfit_cli PRIVATE snapfit)
+
+# Only predictions are printed in bulk. Optimising the rest would triple its compile time for nothing.
+list(FILTER sources EXCLUDE REGEX "/prediction_csv.cpp$")
+set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)

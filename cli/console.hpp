@@ -1,0 +1,42 @@
+// Results go to standard output; progress, notices and errors to standard error.
+#pragma once
+
+#include <exception>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace snapfit::cli {
+
+/// Whoever read standard output has closed it, as `head` does. That is no error to report.
+class ReaderLeft : public std::exception {};
+
+/// What a shell reports for a process that `signal` ended.
+constexpr int status_after_signal(int signal) { return 128 + signal; }
+
+/// Writes all of `text` to standard output now. Throws ReaderLeft or FileError.
+void print(std::string_view text);
+
+void print_error(std::string_view message);
+
+/// Writes one line to standard error, above the live lines. Any thread may call it.
+void print_notice(std::string_view line);
+
+/// Whether standard error is a terminal on which lines can be redrawn.
+bool is_interactive();
+
+/// Replaces the lines that stay at the bottom of the terminal. No lines clears them.
+void show_live(std::vector<std::string> lines);
+
+/// `text` with control characters spelled out, so that names from data cannot drive the terminal.
+std::string printable(std::string_view text);
+
+/// Counts UTF-8 characters.
+std::size_t display_width(std::string_view text);
+
+/// At most the first `width` characters.
+std::string_view clipped(std::string_view text, std::size_t width);
+
+double seconds_since_start();
+
+}  // namespace snapfit::cli

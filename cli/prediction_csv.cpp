@@ -1,0 +1,130 @@
+#include "prediction_csv.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <utility>
+
+#include "console.hpp"
+#include "core/csv.hpp"
+#include "core/format.hpp"
+
+namespace snapfit::cli {
+namespace {
+
+using Field = PredictionCsv::Field;
+using Kind = Field::Kind;
+
+constexpr std::size_t kBufferBytes = 1 << 16;
+
+void add_each(std::vector<Field>& fields, const std::string& prefix, const std::vector<std::string>& names, Kind kind) {
+  for (std::size_t i = 0; i < names.size(); ++i) fields.push_back({prefix + names[i], kind, i});
+}
+
+/// "prediction" for a lone target, and "prediction_NAME" for each of several.
+void add_per_target(std::vector<Field>& fields, const std::string& stem, const std::vector<std::string>& targets,
+                    Kind kind, std::size_t first = 0, std::size_t stride = 1) {
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    fields.push_back({targets.size() == 1 ? stem : stem + "_" + targets[i], kind, first + i * stride});
+  }
+}
+
+std::vector<Field> class_fields(const std::vector<std::string>& classes, const CsvChoices& choices) {
+  std::vector<Field> fields = {{"prediction", Kind::likeliest_class}};
+  if (choices.probabilities) add_each(fields, "", classes, Kind::value);
+  if (choices.spread) fields.push_back({"spread", Kind::spread_of_likeliest});
+  if (choices.spread && choices.probabilities) add_each(fields, "spread_", classes, Kind::spread);
+  return fields;
+}
+
+std::vector<Field> label_fields(const std::vector<std::string>& labels, const CsvChoices& choices) {
+  std::vector<Field> fields;
+  add_per_target(fields, "prediction", labels, Kind::label);
+  if (choices.probabilities) add_each(fields, "", labels, Kind::value);
+  if (choices.spread) add_per_target(fields, "spread", labels, Kind::spread);
+  return fields;
+}
+
+/// The prediction is the value, the mean, or the quantile nearest to the median.
+std::vector<Field> regression_fields(const ModelSummary& model, const CsvChoices& choices) {
+  if (choices.probabilities) fail("--probabilities needs a model of classes, but this one predicts numbers");
+  const bool quantiles = model.loss == Loss::quantile;
+  const auto nearest =
+      std::ranges::min_element(model.quantiles, {}, [](float level) { return std::abs(level - 0.5F); });
+  const std::size_t central = quantiles ? static_cast<std::size_t>(nearest - model.quantiles.begin()) : 0;
+  const std::size_t stride = quantiles ? model.quantiles.size() : 1;
+
+  std::vector<Field> fields;
+  add_per_target(fields, "prediction", model.targets, Kind::value, central, stride);
+  for (std::size_t i = 0; quantiles && i < stride; ++i) {
+    add_per_target(fields, formatted("q{}", model.quantiles[i]), model.targets, Kind::value, i, stride);
+  }
+  if (model.loss == Loss::gaussian)
+    add_per_target(fields, "deviation", model.targets, Kind::value, model.targets.size());
+  if (choices.spread) add_per_target(fields, "spread", model.targets, Kind::spread, central, stride);
+  return fields;
+}
+
+/// The fewest digits that read back as `value`.
+void append_number(std::string& text, double value) {
+  std::array<char, 32> digits{};
+  text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr);
+}
+
+void append_field(std::string& text, const Field& field, const Predictions& predictions, std::size_t row) {
+  const std::size_t first = row * predictions.names.size();
+  const auto likeliest = [&] { return static_cast<std::size_t>(predictions.classes[row]); };
+  switch (field.kind) {
+    case Kind::likeliest_class: text += csv_cell(predictions.names[likeliest()]); break;
+    case Kind::spread_of_likeliest: append_number(text, predictions.spread[first + likeliest()]); break;
+    case Kind::label: text += predictions.values[first + field.index] > 0.5 ? '1' : '0'; break;
+    case Kind::value: append_number(text, predictions.values[first + field.index]); break;
+    case Kind::spread: append_number(text, predictions.spread[first + field.index]); break;
+  }
+}
+
+}  // namespace
+
+PredictionCsv::PredictionCsv(const Model& model, CsvChoices choices) {
+  if (choices.spread && model.members() < 2) fail("--spread needs an ensemble: train one with --ensemble N");
+  switch (model.task()) {
+    case Task::classification: fields_ = class_fields(model.class_names(), choices); break;
+    case Task::multilabel: fields_ = label_fields(model.class_names(), choices); break;
+    case Task::regression: fields_ = regression_fields(model.summary(), choices); break;
+  }
+  keep_ = std::move(choices.keep);
+}
+
+void PredictionCsv::print_rows(const RowChunk& chunk, const Predictions& predictions) {
+  const bool with_files = !chunk.data.files.empty() && keep_.empty();
+  std::string text = std::exchange(started_, true) ? "" : header(with_files);
+  for (std::size_t row = 0; row < predictions.rows; ++row) {
+    if (with_files) text += csv_cell(chunk.data.files[row]) + ',';
+    for (const std::vector<std::string>& cells : chunk.kept) text += csv_cell(cells[row]) + ',';
+    for (const Field& field : fields_) {
+      append_field(text, field, predictions, row);
+      text += ',';
+    }
+    text.back() = '\n';
+    if (text.size() >= kBufferBytes) {
+      print(text);
+      text.clear();
+    }
+  }
+  print(text);
+}
+
+void PredictionCsv::finish() {
+  if (!std::exchange(started_, true)) print(header(false));
+}
+
+std::string PredictionCsv::header(bool with_files) const {
+  std::vector<std::string> names;
+  if (with_files) names.emplace_back("file");
+  for (const std::string& name : keep_) names.push_back(csv_cell(name));
+  for (const Field& field : fields_) names.push_back(csv_cell(field.name));
+  return join(names, ",") + "\n";
+}
+
+}  // namespace snapfit::cli

@@ -1,0 +1,43 @@
+// Predictions as CSV text.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "snapfit/model.hpp"
+
+namespace snapfit::cli {
+
+struct CsvChoices {
+  std::vector<std::string> keep;
+  bool probabilities = false;
+  bool spread = false;
+};
+
+class PredictionCsv {
+ public:
+  /// Throws InputError if `choices` ask for what the model cannot give.
+  PredictionCsv(const Model& model, CsvChoices choices);
+
+  /// Prints a line for each row, and before the first of all the header.
+  void print_rows(const RowChunk& chunk, const Predictions& predictions);
+  /// Prints the header, if there were no rows.
+  void finish();
+
+  /// One column of the output. `index` is into a row of the predictions' values.
+  struct Field {
+    enum class Kind { likeliest_class, spread_of_likeliest, label, value, spread };
+    std::string name;
+    Kind kind = Kind::value;
+    std::size_t index = 0;
+  };
+
+ private:
+  [[nodiscard]] std::string header(bool with_files) const;
+
+  std::vector<std::string> keep_;
+  std::vector<Field> fields_;
+  bool started_ = false;
+};
+
+}  // namespace snapfit::cli

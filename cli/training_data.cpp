@@ -1,0 +1,92 @@
+#include "training_data.hpp"
+
+#include <sys/stat.h>
+
+#include "core/files.hpp"
+#include "core/format.hpp"
+#include "core/stopwatch.hpp"
+#include "snapfit/summary.hpp"
+
+namespace snapfit::cli {
+namespace {
+
+bool same_file(const std::string& one, const std::string& other) {
+  struct stat first{};
+  struct stat second{};
+  if (::stat(one.c_str(), &first) != 0 || ::stat(other.c_str(), &second) != 0) return one == other;
+  return S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+Dataset load_like(const Dataset& like, const DataFiles& files, LoadOptions load, std::string_view flag) {
+  if (!load.targets_file.empty() && files.targets_file.empty()) {
+    fail("{0} needs {0}-targets FILE, since the training rows have --targets", flag);
+  }
+  load.targets_file = files.targets_file;
+  load.group.clear();
+  return load_data_like(like, files.path, load);
+}
+
+}  // namespace
+
+TrainingData::TrainingData(const Training& training) : options_(training.options) {
+  const Stopwatch watch;
+  if (training.test.path.empty() && !training.test.targets_file.empty()) fail("--test-targets needs --test DATA");
+  if (training.validation.path.empty() && !training.validation.targets_file.empty()) {
+    fail("--validation-targets needs --validation DATA");
+  }
+  if (!training.output.report.empty()) check_writable(training.output.report);
+
+  LoadOptions load = completed(training.load, options_.runtime, training.output);
+  loaded_ = load_data(training.data, load);
+  if (!training.output.quiet) load.notify(brief_text(summarize(loaded_.train)));
+  if (!training.validation.path.empty()) {
+    options_.validation_data = &validation_.emplace(load_like(rows(), training.validation, load, "--validation"));
+  }
+  load.weight.clear();
+  if (!training.test.path.empty()) loaded_.test = load_like(rows(), training.test, load, "--test");
+  if (loaded_.test) options_.test = &*loaded_.test;
+
+  options_.notify = training.output.notices();
+  options_.explain = training.output.details();
+  load_seconds_ = watch.seconds();
+}
+
+void TrainingData::save_report(Report report, const Model* model, const std::string& path) const {
+  const Stopwatch watch;
+  report.load_seconds = load_seconds_;
+  std::tie(report.rows, report.rows_name) = std::pair(&rows(), "training rows");
+  if (validation_) std::tie(report.rows, report.rows_name) = std::pair(&*validation_, "validation rows");
+  if (loaded_.test) std::tie(report.rows, report.rows_name) = std::pair(&*loaded_.test, "test rows");
+  Evaluation evaluation;
+  if (model != nullptr) {
+    const Runtime runtime = {
+        .device = options_.runtime.device, .threads = options_.runtime.threads, .gpu = options_.runtime.gpu};
+    evaluation = evaluate(*model, *report.rows, {.predict = {.runtime = runtime}});
+    report.evaluation = &evaluation;
+    report.evaluate_seconds = watch.seconds();
+  }
+  write_atomically(path, to_html(report));
+}
+
+std::vector<std::string> inputs_of(const Training& training) {
+  return {training.data,      training.load.targets_file, training.validation.path, training.validation.targets_file,
+          training.test.path, training.test.targets_file};
+}
+
+void refuse_overwriting(std::vector<std::string> inputs, const std::vector<std::string>& outputs) {
+  for (const std::string& output : outputs) {
+    if (output.empty()) continue;
+    for (const std::string& other : inputs) {
+      if (same_file(output, other)) fail("writing {} would overwrite {}, which this command also uses", output, other);
+    }
+    inputs.push_back(output);
+  }
+}
+
+LoadOptions completed(LoadOptions load, const Runtime& runtime, const Output& output) {
+  load.threads = runtime.threads;
+  load.notify = output.notices();
+  return load;
+}
+
+}  // namespace snapfit::cli

@@ -1,0 +1,135 @@
+// The commands that apply a saved model: evaluate and predict.
+#include <memory>
+
+#include "console.hpp"
+#include "core/display.hpp"
+#include "core/files.hpp"
+#include "core/format.hpp"
+#include "json.hpp"
+#include "prediction_csv.hpp"
+#include "text.hpp"
+#include "training_data.hpp"
+#include "values.hpp"
+
+namespace snapfit::cli {
+namespace {
+
+struct ModelUse {
+  std::string model;
+  LoadOptions load;
+  Runtime runtime;
+  Output output;
+};
+
+struct EvaluateFlags {
+  ModelUse use;
+  std::string data;
+  EvaluateOptions options;
+  std::string command;
+};
+
+struct PredictFlags {
+  ModelUse use;
+  std::vector<std::string> sources;
+  CsvChoices csv;
+};
+
+Model load_model(const ModelUse& use) {
+  // Left to itself, prediction mostly stays on the CPU, and starting a GPU would be wasted.
+  if (use.runtime.device == Device::cuda || use.runtime.engine != "auto") warm_up(use.runtime);
+  return Model::load(use.model);
+}
+
+int run_evaluate(const EvaluateFlags& flags) {
+  const ModelUse& use = flags.use;
+  refuse_overwriting({use.model, flags.data, use.load.targets_file}, {use.output.report});
+  if (!use.output.report.empty()) check_writable(use.output.report);
+  const Model model = load_model(use);
+  const Dataset data = load_data_for(model, flags.data, completed(use.load, use.runtime, use.output));
+  EvaluateOptions options = flags.options;
+  options.predict = {.runtime = use.runtime, .notify = use.output.notices()};
+  const double load_seconds = seconds_since_start();
+  const Evaluation evaluation = evaluate(model, data, options);
+  if (!use.output.report.empty()) {
+    write_atomically(use.output.report, to_html({.title = formatted("{} on {}", use.model, flags.data),
+                                                 .command = flags.command,
+                                                 .load_seconds = load_seconds,
+                                                 .evaluation = &evaluation,
+                                                 .rows = &data,
+                                                 .evaluate_seconds = seconds_since_start() - load_seconds}));
+  }
+  if (use.output.verbose) print_notice("engine: " + engine_text(evaluation.predictions.engine));
+  print(use.output.json ? to_json(evaluation) : evaluation_text(evaluation));
+  return 0;
+}
+
+int run_predict(const PredictFlags& flags) {
+  const ModelUse& use = flags.use;
+  const Model model = load_model(use);
+  PredictionCsv csv(model, flags.csv);
+  const LoadOptions load = completed(use.load, use.runtime, use.output);
+  const PredictOptions options = {.runtime = use.runtime, .spread = flags.csv.spread, .notify = use.output.notices()};
+  std::optional<bool> of_images;
+  for (const std::string& source : flags.sources) {
+    for_each_chunk(model, source, load, flags.csv.keep, [&](const RowChunk& chunk) {
+      const bool images = !chunk.data.files.empty();
+      if (of_images.value_or(images) != images) fail("{}: image files and other data cannot share one output", source);
+      const Predictions predictions = model.predict(chunk.data, options);
+      if (use.output.verbose && !of_images) print_notice("engine: " + engine_text(predictions.engine));
+      of_images = images;
+      csv.print_rows(chunk, predictions);
+    });
+  }
+  csv.finish();
+  return 0;
+}
+
+}  // namespace
+
+Command evaluate_command(const std::vector<std::string>& arguments) {
+  const auto flags = std::make_shared<EvaluateFlags>();
+  flags->command = command_text(arguments);
+  ModelUse& use = flags->use;
+  EvaluateOptions& options = flags->options;
+  const FlagGroup output = {
+      "Output",
+      {{"--importance", "", "Rank features by how much shuffling each one hurts", turn_on(options.importance)},
+       {"--seed", "N", "For those shuffles (default: 0)",
+        [&options](const std::string& text) { options.seed = parse_seed(text); }},
+       report_flag(use.output),
+       json_flag(use.output),
+       quiet_flag(use.output),
+       verbose_flag(use.output)}};
+  return {.name = "evaluate",
+          .summary = "Score a model on labelled rows",
+          .examples = {"snapfit evaluate digits.safetensors mnist --json",
+                       "snapfit evaluate houses.safetensors houses.csv --importance --report houses.html"},
+          .groups = {{"", {model_argument(use.model), data_argument(flags->data)}},
+                     output,
+                     data_flags(use.load),
+                     runtime_flags(use.runtime)},
+          .run = [flags] { return run_evaluate(*flags); }};
+}
+
+Command predict_command() {
+  const auto flags = std::make_shared<PredictFlags>();
+  ModelUse& use = flags->use;
+  const Flag sources = {"DATA", "DATA", "What train takes, or image files",
+                        [flags](const std::string& source) { flags->sources.push_back(source); }, Count::one_or_more};
+  const FlagGroup output = {
+      "Output",
+      {{"--probabilities", "", "Add a column for each class", turn_on(flags->csv.probabilities)},
+       {"--spread", "", "Add the standard deviation over an ensemble's members", turn_on(flags->csv.spread)},
+       {"--keep", "COLUMNS", "Copy these columns through unchanged", extend(flags->csv.keep), Count::any},
+       quiet_flag(use.output),
+       verbose_flag(use.output)}};
+  return {
+      .name = "predict",
+      .summary = "Print a model's predictions as CSV",
+      .examples = {"snapfit predict houses.safetensors new.csv --keep id > prices.csv",
+                   "snapfit predict photos.safetensors cat.png --probabilities"},
+      .groups = {{"", {model_argument(use.model), sources}}, output, data_flags(use.load), runtime_flags(use.runtime)},
+      .run = [flags] { return run_predict(*flags); }};
+}
+
+}  // namespace snapfit::cli
