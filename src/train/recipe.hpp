@@ -20,6 +20,9 @@ struct Recipe {
   int validation_folds = 0;
 };
 
+/// The caller's own network, with plain defaults.
+Recipe plain_recipe(Network network);
+
 /// `preset` is empty for the recipe that suits the data. `options` may change it, as a batch size
 /// changes the number of epochs that make enough steps.
 Recipe preset_recipe(const std::string& preset, const Dataset& data, const TrainOptions& options);

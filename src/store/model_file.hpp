@@ -1,0 +1,17 @@
+// A model as one safetensors file.
+#pragma once
+
+#include "store/model_parts.hpp"
+#include "store/safetensors.hpp"
+
+namespace snapfit {
+
+std::string model_to_bytes(const ModelParts& model);
+
+/// An InputError names `source`.
+std::shared_ptr<const ModelParts> model_from_bytes(const std::string& source, std::string_view bytes);
+
+/// What `model_from_bytes` does once the checksum holds. It trusts nothing in `file`.
+std::shared_ptr<const ModelParts> model_from_tensors(const TensorFile& file);
+
+}  // namespace snapfit

@@ -1,0 +1,24 @@
+#include "store/model_parts.hpp"
+
+#include "core/format.hpp"
+
+namespace snapfit {
+
+Design make_design(const Network& network, Encoding encoding) {
+  Design design{.network = with_embeddings(network, encoding)};
+  design.graph = build_graph(design.network, input_shape(encoding), encoding.loss);
+  if (design.graph.outputs() != encoding.outputs) {
+    fail("the model has {} outputs, but its targets need {}", design.graph.outputs(), encoding.outputs);
+  }
+  design.encoding = std::move(encoding);
+  return design;
+}
+
+std::shared_ptr<const ModelParts> make_parts(Design design, std::vector<Weights> members) {
+  auto parts = std::make_shared<ModelParts>();
+  static_cast<Design&>(*parts) = std::move(design);
+  parts->members = std::move(members);
+  return parts;
+}
+
+}  // namespace snapfit

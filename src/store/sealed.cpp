@@ -1,0 +1,66 @@
+#include "store/sealed.hpp"
+
+#include <libdeflate.h>
+
+#include "core/format.hpp"
+
+namespace snapfit {
+namespace {
+
+std::string format_name(std::string_view kind) { return formatted("snapfit {}", kind); }
+
+/// It goes by names, not by places in the file, so that another library may write the file again.
+std::string checksum_of(const TensorFile& file) {
+  Checksum sum;
+  for (const auto& [key, value] : file.metadata) {
+    if (key == "checksum") continue;
+    sum.add(key);
+    sum.add(value);
+  }
+  for (const auto& [name, tensor] : file.tensors) {
+    sum.add(name);
+    sum.add(tensor.bytes);
+  }
+  return sum.text();
+}
+
+void check_seal(std::string_view kind, const TensorFile& file) {
+  const auto format = file.metadata.find("format");
+  if (format == file.metadata.end() || !format->second.starts_with(format_name(""))) {
+    fail("it is a safetensors file, but snapfit did not write it");
+  }
+  const std::size_t version = file.count("format_version");
+  if (version > kFormatVersion) {
+    fail("its format version {} is newer than this snapfit reads ({}); upgrade snapfit", version, kFormatVersion);
+  }
+  if (file.text("checksum") != checksum_of(file)) fail("it is damaged: its content does not match its checksum");
+  if (format->second != format_name(kind)) fail("it is a {}", format->second.substr(0, 40));
+}
+
+}  // namespace
+
+void Checksum::add(std::string_view bytes) {
+  if (!bytes.empty()) value_ = libdeflate_crc32(value_, bytes.data(), bytes.size());
+}
+
+std::string Checksum::text() const { return formatted("crc32:{:08x}", value_); }
+
+std::string seal(std::string_view kind, TensorFile file) {
+  file.metadata["format"] = format_name(kind);
+  file.metadata["format_version"] = std::to_string(kFormatVersion);
+  file.metadata["checksum"] = checksum_of(file);
+  return write_safetensors(file);
+}
+
+void unseal(std::string_view kind, const std::string& source, std::string_view bytes,
+            const std::function<void(const TensorFile&)>& read) {
+  try {
+    const TensorFile file = read_safetensors(bytes);
+    check_seal(kind, file);
+    read(file);
+  } catch (const InputError& cause) {
+    fail("cannot read {} as a {}: {}", source, kind, cause.what());
+  }
+}
+
+}  // namespace snapfit

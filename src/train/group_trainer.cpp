@@ -1,0 +1,156 @@
+#include "train/group_trainer.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/format.hpp"
+#include "core/stopwatch.hpp"
+#include "engine/select.hpp"
+
+namespace snapfit {
+namespace {
+
+/// Long enough to hide a call's cost, and short enough for Ctrl-C and a desktop GPU's watchdog.
+constexpr double kCallSeconds = 0.02;
+
+/// Dead units keep a blown-up network's loss finite, so growth by this factor counts as divergence too.
+constexpr double kBlowUp = 1000;
+
+double mean_loss(const Score& score) { return score.loss / score.weight; }
+
+}  // namespace
+
+GroupTrainer::GroupTrainer(Job job, int patience, const Notify& explain)
+    : job_(std::move(job)),
+      patience_(patience),
+      backend_(select_backend(job_, explain)),
+      engine_(backend_.make_engine(job_)),
+      last_step_(job_.members.front().settings.total_steps) {
+  state_.members.resize(job_.members.size());
+  list_training();
+}
+
+void GroupTrainer::end_after(int epochs) {
+  last_step_ = std::min(last_step_, i64{epochs} * job_.batching.steps_per_epoch);
+}
+
+void GroupTrainer::restore(GroupState state) {
+  state_ = std::move(state);
+  list_training();
+}
+
+void GroupTrainer::list_training() {
+  training_.clear();
+  for (std::size_t i = 0; i < state_.members.size(); ++i) {
+    if (state_.members[i].fate == Fate::training) training_.push_back(static_cast<int>(i));
+  }
+}
+
+/// The first call is one step, which gives the untrained loss and a time. That time includes the
+/// call's own cost, so the second call errs on the short side.
+StepRange GroupTrainer::next_steps() const {
+  const i64 per_epoch = job_.batching.steps_per_epoch;
+  const i64 end = validates() ? (state_.step / per_epoch + 1) * per_epoch : last_step_;
+  const double fitting = step_seconds_ > 0 ? kCallSeconds / step_seconds_ : 1;
+  return {state_.step, static_cast<i64>(std::clamp(fitting, 1.0, static_cast<double>(end - state_.step)))};
+}
+
+void GroupTrainer::note_time(StepRange steps, double seconds) {
+  // A short batch by itself says nothing about whole ones.
+  const Batch batch = batch_at(job_.batching, job_.rows_of(training_.front()), steps.first);
+  if (steps.count == 1 && batch.first > 0 && batch.rows < job_.batching.size) return;
+  step_seconds_ = seconds / static_cast<double>(steps.count);
+}
+
+void GroupTrainer::advance() {
+  const StepRange steps = next_steps();
+  const Stopwatch watch;
+  const EpochLosses losses = engine_->advance(training_, steps);
+  note_time(steps, watch.seconds());
+  for (std::size_t i = 0; state_.step == 0 && i < training_.size(); ++i) {
+    const u32 rows = batch_at(job_.batching, job_.rows_of(training_[i]), 0).rows;
+    state_.members[training_[i]].first_loss = losses.at(i, 0) / rows;
+  }
+  state_.step = steps.end();
+  add_losses(losses);
+  list_training();
+  if (validates() && !training_.empty() && state_.step % job_.batching.steps_per_epoch == 0) validate();
+}
+
+void GroupTrainer::add_losses(const EpochLosses& losses) {
+  for (i64 epoch = losses.first_epoch(); epoch < losses.first_epoch() + losses.epochs(); ++epoch) {
+    for (std::size_t i = 0; i < training_.size(); ++i) {
+      MemberState& member = state_.members[training_[i]];
+      member.loss_sum += losses.at(i, epoch);
+      if (!std::isfinite(member.loss_sum)) member.fate = Fate::diverged;
+    }
+    if ((epoch + 1) * job_.batching.steps_per_epoch <= state_.step) end_epoch();
+  }
+}
+
+void GroupTrainer::end_epoch() {
+  const u64 most_rows = u64{job_.batching.size} * job_.batching.steps_per_epoch;
+  double total = 0;
+  int count = 0;
+  for (const int index : training_) {
+    MemberState& member = state_.members[index];
+    if (member.fate != Fate::training) continue;
+    member.last_loss = member.loss_sum / static_cast<double>(std::min<u64>(most_rows, job_.rows_of(index)));
+    member.loss_sum = 0;
+    ++member.epochs;
+    total += member.last_loss;
+    ++count;
+  }
+  if (count > 0) state_.epochs.push_back({.loss = total / count});
+}
+
+void GroupTrainer::validate() {
+  const std::vector<Score> scores = engine_->validate(training_);
+  std::vector<int> improved;
+  double total = 0;
+  for (std::size_t i = 0; i < training_.size(); ++i) {
+    MemberState& member = state_.members[training_[i]];
+    if (scores[i].weight <= 0) fail("the validation rows have no weight, or no class that training has");
+    const double loss = mean_loss(scores[i]);
+    total += loss;
+    if (std::isfinite(loss) && (member.best_epoch == 0 || loss < mean_loss(member.best))) {
+      member.best = scores[i];
+      member.best_epoch = member.epochs;
+      improved.push_back(training_[i]);
+    } else if (patience_ > 0 && member.epochs - member.best_epoch >= patience_) {
+      member.fate = Fate::out_of_patience;
+    }
+  }
+  state_.epochs.back().validation_loss = total / static_cast<double>(training_.size());
+  if (!improved.empty()) engine_->keep_best(improved);
+  list_training();
+}
+
+std::optional<std::string> GroupTrainer::failure(int member) const {
+  const MemberState& state = state_.members[member];
+  if (state.fate == Fate::diverged) return formatted("the loss became NaN or infinite in epoch {}", state.epochs + 1);
+  if (!finished()) return {};
+  if (validates() && state.best_epoch == 0) {
+    return formatted("the validation loss was NaN or infinite up to epoch {}", state.epochs);
+  }
+  const double limit = kBlowUp * std::max(1.0, std::abs(state.first_loss));
+  if (state.last_loss > limit && (!validates() || mean_loss(state.best) > limit)) {
+    return formatted("the loss grew from {:.3g} to {:.3g} by epoch {}", state.first_loss, state.last_loss, state.epochs);
+  }
+  return {};
+}
+
+Weights GroupTrainer::weights(int member) const {
+  return engine_->get(member, state_.members[member].best_epoch > 0 ? Slot::best : Slot::parameters);
+}
+
+void explain_cpu(const GroupTrainer& trainer, const Notify& notify) {
+  const Runtime& runtime = trainer.job().runtime;
+  if (!notify || runtime.device != Device::automatic || runtime.engine != "auto") return;
+  if (trainer.backend().device() != Device::cpu) return;
+  const Backend& fastest = *backends().front();
+  const Refusal reason = fastest.device() == Device::cpu ? "this build has no GPU engine" : fastest.why_not(trainer.job());
+  notify("training on the CPU: " + reason.value_or("no GPU engine took the job"));
+}
+
+}  // namespace snapfit

@@ -1,0 +1,85 @@
+// The one training loop: epochs, validation, patience and best weights for a group of members.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "engine/engine.hpp"
+#include "snapfit/train.hpp"
+#include "store/model_parts.hpp"
+
+namespace snapfit {
+
+enum class Fate { training, out_of_patience, diverged };
+
+struct MemberState {
+  Fate fate = Fate::training;
+  int epochs = 0;         ///< Those it has finished.
+  double first_loss = 0;  ///< Of the first batch, before anything was learned.
+  double last_loss = 0;   ///< Of the last finished epoch.
+  double loss_sum = 0;    ///< Over the rows of the epoch under way.
+  int best_epoch = 0;     ///< From 1, or 0 while there are no best weights.
+  Score best;
+};
+
+/// With the engine's slots, all that a run needs to go on.
+struct GroupState {
+  i64 step = 0;
+  std::vector<MemberState> members;
+  std::vector<Epoch> epochs;
+};
+
+class GroupTrainer {
+ public:
+  /// `patience` counts epochs without a better validation loss, and 0 never runs out.
+  GroupTrainer(Job job, int patience, const Notify& explain);
+  GroupTrainer(const GroupTrainer&) = delete;
+  GroupTrainer& operator=(const GroupTrainer&) = delete;
+  ~GroupTrainer() = default;
+
+  /// Trains for about 20 ms, or for one step if that takes longer.
+  void advance();
+  [[nodiscard]] bool finished() const { return state_.step >= last_step_ || training_.empty(); }
+  /// Ends the run early, and leaves its schedule as it is.
+  void end_after(int epochs);
+
+  /// Why the member is of no use, or nothing if it is sound.
+  [[nodiscard]] std::optional<std::string> failure(int member) const;
+  /// The best weights if the member was validated, and otherwise the latest.
+  [[nodiscard]] Weights weights(int member) const;
+
+  /// The caller sets the engine's slots to match.
+  void restore(GroupState state);
+
+  [[nodiscard]] const Job& job() const { return job_; }
+  [[nodiscard]] const Backend& backend() const { return backend_; }
+  [[nodiscard]] Engine& engine() const { return *engine_; }
+  [[nodiscard]] const GroupState& state() const { return state_; }
+  [[nodiscard]] i64 last_step() const { return last_step_; }
+  [[nodiscard]] bool validates() const { return job_.validation.rows > 0; }
+  /// The latest time for one step of all members.
+  [[nodiscard]] double step_seconds() const { return step_seconds_; }
+
+ private:
+  [[nodiscard]] StepRange next_steps() const;
+  void note_time(StepRange steps, double seconds);
+  void add_losses(const EpochLosses& losses);
+  void end_epoch();
+  void validate();
+  void list_training();
+
+  Job job_;
+  int patience_;
+  const Backend& backend_;
+  std::unique_ptr<Engine> engine_;
+  GroupState state_;
+  std::vector<int> training_;
+  i64 last_step_;
+  double step_seconds_ = 0;
+};
+
+/// Says why, if `runtime` left the device open and the trainer is on the CPU.
+void explain_cpu(const GroupTrainer& trainer, const Notify& notify);
+
+}  // namespace snapfit

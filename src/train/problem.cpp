@@ -1,0 +1,108 @@
+#include "train/problem.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/format.hpp"
+#include "core/limits.hpp"
+#include "core/pixels.hpp"
+#include "data/encoding/encode.hpp"
+
+namespace snapfit {
+
+void check_labelled(const Dataset& data, std::string_view role) {
+  if (data.rows() == 0) fail("the {} data has no rows", role);
+  if (data.rows() > limits::kArrayRows) fail("the {} data has more than {} rows", role, limits::kArrayRows);
+  if (data.targets.empty()) fail("the {} data has no targets: name them with --target COLUMN or --targets FILE", role);
+}
+
+EncodingOptions encoding_options(const Recipe& recipe, const Network& own, const TrainOptions& options) {
+  return {.style = recipe.style,
+          .task = options.task,
+          .loss = options.loss,
+          .quantiles = options.quantiles,
+          .network = own,
+          .threads = options.runtime.threads,
+          .notify = options.notify};
+}
+
+Splitter make_splitter(const Dataset& data, const EncodingOptions& encoding, u64 seed) {
+  if (data.groups || infer_task(data, encoding) != Task::classification) return {data, {}, seed};
+  // The classes always come from every row, so the scaling of one row is enough here.
+  EncodingOptions quiet = encoding;
+  quiet.notify = {};
+  const std::vector<u32> first_row = {0};
+  return {data, class_indices(fit_encoding(data, quiet, first_row), data), seed};
+}
+
+Encoding fit_encoding_on(const Dataset& data, const EncodingOptions& options, const RowSubset& rows) {
+  return fit_encoding(data, options, rows ? std::span(*rows) : std::span<const u32>());
+}
+
+Problem make_problem(Design design, const Dataset& data, const TrainOptions& options, bool holds_out) {
+  const EncodeOptions how{options.balance_classes, options.runtime.threads, options.notify};
+  Problem problem{.design = std::move(design)};
+  problem.data = encode(problem.design.encoding, data, how);
+  if (holds_out) {
+    problem.validation = problem.data;
+  } else if (options.validation_data != nullptr) {
+    check_labelled(*options.validation_data, "validation");
+    problem.validation = encode(problem.design.encoding, *options.validation_data, how);
+  }
+  return problem;
+}
+
+void check_options_apply(const TrainOptions& options, const Design& design) {
+  const Encoding& encoding = design.encoding;
+  if (options.label_smoothing > 0 && encoding.loss != Loss::cross_entropy &&
+      encoding.loss != Loss::binary_cross_entropy) {
+    fail("--label-smoothing needs the loss cross-entropy or binary-cross-entropy");
+  }
+  if (options.augment && changes_images(*options.augment)) {
+    if (input_shape(encoding).size() < 2) fail("--augment needs images, but the rows are plain features");
+    const Extent image = design.graph.input;
+    if (options.augment->shift >= std::max(image.height, image.width)) {
+      fail("--augment: a shift of {} leaves nothing of {}x{} pixels", options.augment->shift, image.height, image.width);
+    }
+  }
+}
+
+Batching batching_for(const Hyper& hyper, const Graph& graph, u32 fewest, u32 most) {
+  if (hyper.batch == kFullBatch || std::cmp_greater_equal(hyper.batch, most)) return {most, 1};
+  const auto size = static_cast<u32>(hyper.batch);
+  // A lone row has no variance, and would only spoil the running statistics.
+  const bool has_statistics = graph.parameters > graph.trainable;
+  const bool drop = hyper.drop_short_batch || (has_statistics && fewest % size == 1);
+  return {size, std::max(1U, drop ? fewest / size : ceil_div(fewest, size))};
+}
+
+Job make_job(const Problem& problem, std::span<const Trainee> trainees, const Runtime& runtime) {
+  const Hyper& shared = trainees.front().hyper;
+  const auto rows_of = [&](const Trainee& trainee) { return count_rows(trainee.split.rows, problem.data); };
+  u32 fewest = rows_of(trainees.front());
+  u32 most = fewest;
+  for (const Trainee& trainee : trainees) {
+    fewest = std::min(fewest, rows_of(trainee));
+    most = std::max(most, rows_of(trainee));
+  }
+  Job job{.graph = problem.design.graph,
+          .objective = objective_of(problem.design.encoding),
+          .batching = batching_for(shared, problem.design.graph, fewest, most),
+          .augment = shared.augment,
+          .init = shared.init,
+          .data = problem.data,
+          .validation = problem.validation,
+          .target_scales = target_scales(problem.design.encoding),
+          .runtime = runtime};
+  const i64 steps = i64{shared.epochs} * job.batching.steps_per_epoch;
+  job.members.reserve(trainees.size());
+  for (const auto& [hyper, split] : trainees) {
+    Settings settings = hyper.settings;
+    settings.total_steps = steps;
+    settings.warmup_steps = std::llround(hyper.warmup < 1 ? hyper.warmup * static_cast<double>(steps) : hyper.warmup);
+    job.members.push_back({settings, split.rows, split.validation_rows});
+  }
+  return job;
+}
+
+}  // namespace snapfit

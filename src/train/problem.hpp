@@ -1,0 +1,50 @@
+// Turning a data set and a recipe into jobs for an engine.
+#pragma once
+
+#include <span>
+
+#include "store/model_parts.hpp"
+#include "train/hyper.hpp"
+#include "train/split.hpp"
+
+namespace snapfit {
+
+/// The share of the rows that is held out when something must be validated and no share was named.
+inline constexpr double kUsualValidation = 0.1;
+
+/// A design with its encoded rows.
+struct Problem {
+  Design design;
+  Samples data;
+  Samples validation;  ///< `data` again if rows are held out of it, and no rows if nothing is validated.
+};
+
+struct Trainee {
+  Hyper hyper;
+  Split split;
+};
+
+/// Throws InputError unless `data` has rows and targets. `role` is a word such as "test".
+void check_labelled(const Dataset& data, std::string_view role);
+
+/// `own` is the caller's network, or empty if the recipe sizes one.
+EncodingOptions encoding_options(const Recipe& recipe, const Network& own, const TrainOptions& options);
+
+Splitter make_splitter(const Dataset& data, const EncodingOptions& encoding, u64 seed);
+
+/// Fits on `rows` alone.
+Encoding fit_encoding_on(const Dataset& data, const EncodingOptions& options, const RowSubset& rows);
+
+/// `holds_out` says that members are validated on rows of `data`.
+Problem make_problem(Design design, const Dataset& data, const TrainOptions& options, bool holds_out);
+
+/// Throws InputError for an option that means nothing for this design.
+void check_options_apply(const TrainOptions& options, const Design& design);
+
+/// For members with at least `fewest` and at most `most` rows.
+Batching batching_for(const Hyper& hyper, const Graph& graph, u32 fewest, u32 most);
+
+/// The trainees must agree in everything but their `settings`, `warmup` and rows.
+Job make_job(const Problem& problem, std::span<const Trainee> trainees, const Runtime& runtime);
+
+}  // namespace snapfit
