@@ -42,7 +42,7 @@ std::string model_to_bytes(const ModelParts& model) {
   file.metadata = {{"model", model.network.text()},
                    {"members", std::to_string(members)},
                    {"encoding", encoding_to_json(model.encoding)},
-                   {"classes", list_text(class_names(model.encoding))}};
+                   {"classes", list_text(model.class_names)}};
   for (std::size_t member = 0; member < members; ++member) {
     for (const ParameterTensor& tensor : model.graph.tensors) {
       const auto values = std::span(model.members[member]).subspan(tensor.offset, tensor.size);

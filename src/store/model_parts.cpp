@@ -18,6 +18,7 @@ std::shared_ptr<const ModelParts> make_parts(Design design, std::vector<Weights>
   auto parts = std::make_shared<ModelParts>();
   static_cast<Design&>(*parts) = std::move(design);
   parts->members = std::move(members);
+  parts->class_names = class_names(parts->encoding);
   return parts;
 }
 

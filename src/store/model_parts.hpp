@@ -26,6 +26,7 @@ Design make_design(const Network& network, Encoding encoding);
 struct ModelParts : Design {
   /// An ensemble predicts the mean of its members' `decode_outputs`.
   std::vector<Weights> members;
+  std::vector<std::string> class_names;
 
   /// The last CPU predictor that was made, since making one costs far more than predicting a row.
   mutable struct {

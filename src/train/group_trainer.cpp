@@ -135,7 +135,8 @@ std::optional<std::string> GroupTrainer::failure(int member) const {
   }
   const double limit = kBlowUp * std::max(1.0, std::abs(state.first_loss));
   if (state.last_loss > limit && (!validates() || mean_loss(state.best) > limit)) {
-    return formatted("the loss grew from {:.3g} to {:.3g} by epoch {}", state.first_loss, state.last_loss, state.epochs);
+    return formatted("the loss grew from {:.3g} to {:.3g} by epoch {}", state.first_loss, state.last_loss,
+                     state.epochs);
   }
   return {};
 }
@@ -149,7 +150,8 @@ void explain_cpu(const GroupTrainer& trainer, const Notify& notify) {
   if (!notify || runtime.device != Device::automatic || runtime.engine != "auto") return;
   if (trainer.backend().device() != Device::cpu) return;
   const Backend& fastest = *backends().front();
-  const Refusal reason = fastest.device() == Device::cpu ? "this build has no GPU engine" : fastest.why_not(trainer.job());
+  const Refusal reason =
+      fastest.device() == Device::cpu ? "this build has no GPU engine" : fastest.why_not(trainer.job());
   notify("training on the CPU: " + reason.value_or("no GPU engine took the job"));
 }
 

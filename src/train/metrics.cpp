@@ -1,5 +1,6 @@
 #include "train/metrics.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "train/moments.hpp"
@@ -12,37 +13,43 @@ bool fits_distribution(Loss loss) { return loss == Loss::quantile || loss == Los
 
 }  // namespace
 
-double target_variance(const Objective& objective, const Samples& samples, const RowSubset& rows,
-                       std::span<const float> target_scales) {
-  if (objective.task != Task::regression) return 0;
-  std::vector<Moments> targets(objective.targets);
-  for (u32 i = 0, count = count_rows(rows, samples); i < count; ++i) {
-    const u32 row = rows ? (*rows)[i] : i;
-    for (int j = 0; j < objective.targets; ++j) {
-      targets[j].add(double{samples.target(row, objective.targets)[j]} * target_scales[j], samples.weight(row));
-    }
-  }
-  double total = 0;
-  for (const Moments& target : targets) total += target.variance();
-  return total / objective.targets;
+RelativeScales relative_scales(const Encoding& encoding) {
+  if (encoding.task == Task::classification) return {{1}};
+  RelativeScales scales{.unit = std::ranges::max(encoding.targets, {}, &Target::scale).scale};
+  for (const Target& target : encoding.targets) scales.each.push_back(static_cast<float>(target.scale / scales.unit));
+  return scales;
 }
 
-Metrics metrics_of(const Objective& objective, const Score& score, double variance) {
-  if (objective.task != Task::regression) {
+Yardstick::Yardstick(const Encoding& encoding, const Samples& samples, const RowSubset& rows)
+    : objective_(objective_of(encoding)) {
+  const RelativeScales scales = relative_scales(encoding);
+  unit_ = scales.unit;
+  if (objective_.task != Task::regression) return;
+  const int count = objective_.targets;
+  std::vector<Moments> targets(count);
+  for (u32 i = 0, end = count_rows(rows, samples); i < end; ++i) {
+    const u32 row = rows ? (*rows)[i] : i;
+    for (int j = 0; j < count; ++j) targets[j].add(samples.target(row, count)[j] * scales.each[j], samples.weight(row));
+  }
+  for (const Moments& target : targets) variance_ += target.variance() / count;
+}
+
+Metrics Yardstick::metrics(const Score& score) const {
+  if (objective_.task != Task::regression) {
     return {{"accuracy", score.correct / score.weight}, {"log_loss", score.log_loss / score.weight}};
   }
   const double squared = score.squared_error / score.weight;
-  Metrics metrics = {{"rmse", std::sqrt(squared)},
-                     {"mae", score.absolute_error / score.weight},
-                     {"r2", variance > 0 ? 1 - squared / variance : static_cast<double>(squared == 0)}};
-  if (fits_distribution(objective.loss)) metrics["loss"] = score.loss / score.weight;
+  Metrics metrics = {{"rmse", unit_ * std::sqrt(squared)},
+                     {"mae", unit_ * score.absolute_error / score.weight},
+                     {"r2", variance_ > 0 ? 1 - squared / variance_ : static_cast<double>(squared == 0)}};
+  if (fits_distribution(objective_.loss)) metrics["loss"] = score.loss / score.weight;
   return metrics;
 }
 
-std::string_view deciding_metric(const Objective& objective) {
-  if (objective.task != Task::regression) return "log_loss";
-  if (fits_distribution(objective.loss)) return "loss";
-  return objective.loss == Loss::mae ? "mae" : "rmse";
+std::string_view deciding_metric(const Encoding& encoding) {
+  if (encoding.task != Task::regression) return "log_loss";
+  if (fits_distribution(encoding.loss)) return "loss";
+  return encoding.loss == Loss::mae ? "mae" : "rmse";
 }
 
 MetricsSpread spread_of(std::span<const Metrics> all) {

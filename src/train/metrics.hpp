@@ -5,20 +5,36 @@
 #include <string_view>
 
 #include "core/score.hpp"
+#include "data/encoding/encoding.hpp"
 #include "engine/job.hpp"
 #include "snapfit/model.hpp"
 
 namespace snapfit {
 
-/// The weighted variance of the targets in their own units, as a mean over targets: what `r2` is
-/// measured against. It is 0 unless the task is regression.
-double target_variance(const Objective& objective, const Samples& samples, const RowSubset& rows,
-                       std::span<const float> target_scales);
+/// Each target's scale over the largest. Errors are summed in floats, where the squares of tiny or huge
+/// targets' own units would not fit.
+struct RelativeScales {
+  std::vector<float> each;
+  double unit = 1;
+};
 
-Metrics metrics_of(const Objective& objective, const Score& score, double variance);
+RelativeScales relative_scales(const Encoding& encoding);
 
-/// The metric, lower being better, that models with this objective are compared by.
-std::string_view deciding_metric(const Objective& objective);
+/// Turns scores of one set of rows, summed with `relative_scales`, into metrics.
+class Yardstick {
+ public:
+  Yardstick(const Encoding& encoding, const Samples& samples, const RowSubset& rows);
+
+  [[nodiscard]] Metrics metrics(const Score& score) const;
+
+ private:
+  Objective objective_;
+  double unit_;
+  double variance_ = 0;  ///< Of the targets, as a mean over them: what `r2` is measured against.
+};
+
+/// The metric, lower being better, that models with this encoding are compared by.
+std::string_view deciding_metric(const Encoding& encoding);
 
 struct MetricsSpread {
   Metrics mean;

@@ -7,6 +7,7 @@
 #include "core/limits.hpp"
 #include "core/pixels.hpp"
 #include "data/encoding/encode.hpp"
+#include "train/metrics.hpp"
 
 namespace snapfit {
 
@@ -28,11 +29,10 @@ EncodingOptions encoding_options(const Recipe& recipe, const Network& own, const
 
 Splitter make_splitter(const Dataset& data, const EncodingOptions& encoding, u64 seed) {
   if (data.groups || infer_task(data, encoding) != Task::classification) return {data, {}, seed};
-  // The classes always come from every row, so the scaling of one row is enough here.
-  EncodingOptions quiet = encoding;
-  quiet.notify = {};
-  const std::vector<u32> first_row = {0};
-  return {data, class_indices(fit_encoding(data, quiet, first_row), data), seed};
+  EncodingOptions plain = encoding;
+  plain.style = {};
+  plain.notify = {};
+  return {data, class_indices(fit_encoding(data, plain), data), seed};
 }
 
 Encoding fit_encoding_on(const Dataset& data, const EncodingOptions& options, const RowSubset& rows) {
@@ -52,6 +52,12 @@ Problem make_problem(Design design, const Dataset& data, const TrainOptions& opt
   return problem;
 }
 
+std::optional<Samples> encode_test(const Encoding& encoding, const TrainOptions& options) {
+  if (options.test == nullptr) return {};
+  check_labelled(*options.test, "test");
+  return encode(encoding, *options.test, {.threads = options.runtime.threads, .notify = options.notify});
+}
+
 void check_options_apply(const TrainOptions& options, const Design& design) {
   const Encoding& encoding = design.encoding;
   if (options.label_smoothing > 0 && encoding.loss != Loss::cross_entropy &&
@@ -62,7 +68,8 @@ void check_options_apply(const TrainOptions& options, const Design& design) {
     if (input_shape(encoding).size() < 2) fail("--augment needs images, but the rows are plain features");
     const Extent image = design.graph.input;
     if (options.augment->shift >= std::max(image.height, image.width)) {
-      fail("--augment: a shift of {} leaves nothing of {}x{} pixels", options.augment->shift, image.height, image.width);
+      fail("--augment: a shift of {} leaves nothing of {}x{} pixels", options.augment->shift, image.height,
+           image.width);
     }
   }
 }
@@ -92,7 +99,7 @@ Job make_job(const Problem& problem, std::span<const Trainee> trainees, const Ru
           .init = shared.init,
           .data = problem.data,
           .validation = problem.validation,
-          .target_scales = target_scales(problem.design.encoding),
+          .target_scales = relative_scales(problem.design.encoding).each,
           .runtime = runtime};
   const i64 steps = i64{shared.epochs} * job.batching.steps_per_epoch;
   job.members.reserve(trainees.size());
@@ -103,6 +110,11 @@ Job make_job(const Problem& problem, std::span<const Trainee> trainees, const Ru
     job.members.push_back({settings, split.rows, split.validation_rows});
   }
   return job;
+}
+
+Model model_of(Design design, const Settings& settings, std::vector<Weights> members) {
+  if (settings.dropout >= 0) design = make_design(with_dropout(design.network, settings), std::move(design.encoding));
+  return Model(make_parts(std::move(design), std::move(members)));
 }
 
 }  // namespace snapfit

@@ -38,6 +38,9 @@ Encoding fit_encoding_on(const Dataset& data, const EncodingOptions& options, co
 /// `holds_out` says that members are validated on rows of `data`.
 Problem make_problem(Design design, const Dataset& data, const TrainOptions& options, bool holds_out);
 
+/// Done before training, so that a fault in the test rows costs no time.
+std::optional<Samples> encode_test(const Encoding& encoding, const TrainOptions& options);
+
 /// Throws InputError for an option that means nothing for this design.
 void check_options_apply(const TrainOptions& options, const Design& design);
 
@@ -46,5 +49,7 @@ Batching batching_for(const Hyper& hyper, const Graph& graph, u32 fewest, u32 mo
 
 /// The trainees must agree in everything but their `settings`, `warmup` and rows.
 Job make_job(const Problem& problem, std::span<const Trainee> trainees, const Runtime& runtime);
+
+Model model_of(Design design, const Settings& settings, std::vector<Weights> members);
 
 }  // namespace snapfit

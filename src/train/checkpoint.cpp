@@ -1,0 +1,114 @@
+#include "train/checkpoint.hpp"
+
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "core/files.hpp"
+#include "core/format.hpp"
+#include "core/limits.hpp"
+#include "data/file.hpp"
+#include "store/sealed.hpp"
+#include "train/identity.hpp"
+#include "train/record.hpp"
+
+namespace snapfit {
+namespace {
+
+constexpr std::string_view kKind = "checkpoint";
+constexpr std::array kSlotNames = {"parameters", "first_moment", "second_moment", "best"};
+
+std::vector<Slot> slots_of(const Job& job) {
+  std::vector<Slot> slots = {Slot::parameters};
+  if (job.moments() > 0) slots.push_back(Slot::first_moment);
+  if (job.moments() > 1) slots.push_back(Slot::second_moment);
+  if (job.validation.rows > 0) slots.push_back(Slot::best);
+  return slots;
+}
+
+/// Calls `visit(member, slot, key)` for each slot that holds something.
+template <class Visit>
+void for_each_slot(const Job& job, const GroupState& state, Visit visit) {
+  for (const Slot slot : slots_of(job)) {
+    for (int member = 0; member < std::ssize(state.members); ++member) {
+      if (slot == Slot::best && state.members[member].best_epoch == 0) continue;
+      visit(member, slot, formatted("{}.{}", kSlotNames[static_cast<std::size_t>(slot)], member));
+    }
+  }
+}
+
+/// Lists the fields once, for writing and for reading.
+template <class Record, class State>
+void exchange(Record& record, State& member) {
+  record.whole(member.fate, static_cast<int>(Fate::diverged));
+  record.whole(member.epochs, limits::kEpochs);
+  record.whole(member.best_epoch, limits::kEpochs);
+  record.real(member.first_loss, member.last_loss, member.loss_sum);
+  auto& best = member.best;
+  record.real(best.weight, best.loss, best.correct, best.log_loss, best.absolute_error, best.squared_error);
+}
+
+GroupState read_state(const TensorFile& file, const GroupTrainer& trainer) {
+  GroupState state{.step = static_cast<i64>(file.count("step"))};
+  if (state.step < 0) fail("its step is out of range");
+  state.members.resize(trainer.job().members.size());
+  RecordReader members(file.values<double>("members"));
+  for (MemberState& member : state.members) exchange(members, member);
+  for (RecordReader epochs(file.values<double>("epochs")); !epochs.done();) {
+    Epoch& epoch = state.epochs.emplace_back();
+    epochs.real(epoch.loss);
+    if (trainer.validates()) epochs.real(epoch.validation_loss.emplace());
+  }
+  return state;
+}
+
+void restore(const TensorFile& file, GroupTrainer& trainer) {
+  GroupState state = read_state(file, trainer);
+  if (state.step > trainer.last_step()) {
+    const u32 per_epoch = trainer.job().batching.steps_per_epoch;
+    fail("it has reached epoch {}, but --epochs is {}", ceil_div<i64>(state.step, per_epoch),
+         trainer.last_step() / per_epoch);
+  }
+  for_each_slot(trainer.job(), state, [&](int member, Slot slot, const std::string& key) {
+    const Weights values = file.values<float>(key);
+    if (std::cmp_not_equal(values.size(), trainer.job().graph.parameters)) fail("'{}' has the wrong size", key);
+    trainer.engine().set(member, slot, values);
+  });
+  trainer.restore(std::move(state));
+}
+
+}  // namespace
+
+std::size_t checkpoint_bytes(const Job& job) {
+  return slots_of(job).size() * job.members.size() * job.graph.parameters * sizeof(float);
+}
+
+void save_checkpoint(const std::string& path, const NamedValues& identity, const GroupTrainer& trainer) {
+  const GroupState& state = trainer.state();
+  RecordWriter members;
+  for (const MemberState& member : state.members) exchange(members, member);
+  RecordWriter epochs;
+  for (const Epoch& epoch : state.epochs) {
+    epochs.real(epoch.loss);
+    if (trainer.validates()) epochs.real(epoch.validation_loss.value_or(std::numeric_limits<double>::quiet_NaN()));
+  }
+  TensorFile file{.metadata = {{"step", std::to_string(state.step)}},
+                  .tensors = {{"members", tensor_of(members.values)}, {"epochs", tensor_of(epochs.values)}}};
+  write_identity(identity, file);
+  std::vector<Weights> slots;
+  for_each_slot(trainer.job(), state, [&](int member, Slot slot, const std::string& key) {
+    file.tensors[key] = tensor_of(slots.emplace_back(trainer.engine().get(member, slot)));
+  });
+  write_atomically(path, seal(kKind, std::move(file)));
+}
+
+void load_checkpoint(const std::string& path, const NamedValues& identity, GroupTrainer& trainer) {
+  std::string different;
+  unseal(kKind, path, read_bytes(path).view(), [&](const TensorFile& file) {
+    different = differences(identity, file);
+    if (different.empty()) restore(file, trainer);
+  });
+  if (!different.empty()) fail("cannot resume from {}: it is of a run with other {}", path, different);
+}
+
+}  // namespace snapfit

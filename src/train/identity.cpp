@@ -1,0 +1,77 @@
+#include "train/identity.hpp"
+
+#include <map>
+
+#include "core/format.hpp"
+#include "snapfit/names.hpp"
+#include "store/sealed.hpp"
+
+namespace snapfit {
+namespace {
+
+constexpr std::string_view kPrefix = "run.";
+
+void add_column(const Column& column, Checksum& sum) {
+  sum.add(column.name);
+  sum.add(column.numbers);
+  sum.add(column.codes);
+  for (const std::string& level : column.levels) sum.add({level.c_str(), level.size() + 1});
+}
+
+std::string fingerprint(const Dataset& data) {
+  Checksum sum;
+  const Array& array = data.array;
+  const std::size_t element = array.type == ElementType::u8 ? 1 : array.type == ElementType::f32 ? 4 : 8;
+  sum.add({static_cast<const char*>(array.data.get()), array.rows * array.width() * element});
+  sum.add(array.shape);
+  for (const Column& column : data.columns) add_column(column, sum);
+  for (const Column& column : data.targets) add_column(column, sum);
+  if (data.groups) add_column(*data.groups, sum);
+  sum.add(data.weights);
+  return formatted("{} rows with {}", data.rows(), sum.text());
+}
+
+std::string brief(const std::string& value) {
+  constexpr std::size_t kLongest = 80;
+  if (value.empty()) return "none";
+  return value.size() > kLongest ? value.substr(0, kLongest) + "..." : value;
+}
+
+}  // namespace
+
+NamedValues identify_data(const Dataset& data, const TrainOptions& options) {
+  NamedValues identity = {{"data", fingerprint(data)}, {"split-seed", std::to_string(options.split_seed)}};
+  if (options.validation_data != nullptr) {
+    identity.emplace_back("validation", fingerprint(*options.validation_data));
+  } else if (options.validation_fraction) {
+    identity.emplace_back("validation", formatted("{}", *options.validation_fraction));
+  }
+  if (options.balance_classes) identity.emplace_back("class-weight", "balanced");
+  if (options.task) identity.emplace_back("task", name_of(*options.task));
+  if (options.loss) {
+    std::string loss(name_of(*options.loss));
+    for (const float quantile : options.quantiles) loss += formatted(" {}", quantile);
+    identity.emplace_back("loss", loss);
+  }
+  return identity;
+}
+
+void write_identity(const NamedValues& identity, TensorFile& file) {
+  for (const auto& [name, value] : identity) file.metadata[std::string(kPrefix) + name] = value;
+}
+
+std::string differences(const NamedValues& identity, const TensorFile& file) {
+  std::map<std::string, std::pair<std::string, std::string>> both;
+  for (const auto& [key, value] : file.metadata) {
+    if (key.starts_with(kPrefix)) both[key.substr(kPrefix.size())].first = value;
+  }
+  for (const auto& [name, value] : identity) both[name].second = value;
+  std::vector<std::string> found;
+  for (const auto& [name, values] : both) {
+    const auto& [there, here] = values;
+    if (there != here) found.push_back(formatted("{} ({} there, {} here)", name, brief(there), brief(here)));
+  }
+  return join(found, "; ");
+}
+
+}  // namespace snapfit

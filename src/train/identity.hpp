@@ -1,0 +1,19 @@
+// What makes two runs the same run, so that one may go on from the other's files.
+#pragma once
+
+#include <string>
+
+#include "store/safetensors.hpp"
+#include "train/hyper.hpp"
+
+namespace snapfit {
+
+/// The data, and the options that decide how it is encoded and split.
+NamedValues identify_data(const Dataset& data, const TrainOptions& options);
+
+void write_identity(const NamedValues& identity, TensorFile& file);
+
+/// Such as "lr (0.1 there, 0.2 here)" for each value that `file` has otherwise, or empty if none.
+std::string differences(const NamedValues& identity, const TensorFile& file);
+
+}  // namespace snapfit

@@ -1,0 +1,13 @@
+// Permutation importance: how much worse a model gets when one feature is shuffled among the rows.
+#pragma once
+
+#include "snapfit/evaluate.hpp"
+#include "store/model_parts.hpp"
+
+namespace snapfit {
+
+/// `baseline` is the model's metrics on `samples` as they are.
+std::vector<Importance> permutation_importance(const ModelParts& model, const Samples& samples, const Metrics& baseline,
+                                               const EvaluateOptions& options);
+
+}  // namespace snapfit

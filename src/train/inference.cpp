@@ -1,0 +1,178 @@
+#include "train/inference.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/parallel.hpp"
+#include "engine/select.hpp"
+#include "train/metrics.hpp"
+#include "train/moments.hpp"
+
+namespace snapfit {
+namespace {
+
+/// The multiply-adds that one core does while a GPU starts, which takes about 0.4 s.
+constexpr double kProductsPerGpuStart = 0.4 * 2e10;
+
+/// Rows are run in blocks, so that the members' outputs never take more floats than this.
+constexpr std::size_t kMostOutputs = std::size_t{1} << 24;
+
+bool repays_gpu_start(const ModelParts& model, std::size_t rows, int threads) {
+  const double work = model.graph.products() * static_cast<double>(rows * model.members.size());
+  return work > kProductsPerGpuStart && work > kProductsPerGpuStart * (threads > 0 ? threads : available_threads());
+}
+
+PredictJob predict_job(const ModelParts& model, std::size_t rows, const Runtime& runtime) {
+  return {model.graph, {model.members.begin(), model.members.end()}, std::max<std::size_t>(rows, 1), runtime};
+}
+
+Samples slice(const Samples& samples, std::size_t first, std::size_t rows) {
+  return {rows, samples.width, samples.type, {samples.features, samples.row(first)}};
+}
+
+/// `outputs` is members x rows x outputs, for the predictions from row `first`.
+void join_members(const ModelParts& model, std::span<const float> outputs, std::size_t first, Predictions& joined) {
+  const std::size_t members = model.members.size();
+  const std::size_t count = model.encoding.outputs;
+  const std::size_t width = prediction_width(model.encoding);
+  const std::size_t rows = outputs.size() / (members * count);
+  std::vector<Moments> moments;
+  for (std::size_t row = 0; row < rows; ++row) {
+    const std::size_t start = (first + row) * width;
+    const std::span values = std::span(joined.values).subspan(start, width);
+    if (members == 1) {
+      decode_outputs(model.encoding, outputs.subspan(row * count, count), values);
+      continue;
+    }
+    moments.assign(width, {});
+    for (std::size_t member = 0; member < members; ++member) {
+      decode_outputs(model.encoding, outputs.subspan((member * rows + row) * count, count), values);
+      for (std::size_t i = 0; i < width; ++i) moments[i].add(values[i]);
+    }
+    std::ranges::transform(moments, values.begin(), &Moments::mean);
+    if (!joined.spread.empty()) std::ranges::transform(moments, &joined.spread[start], &Moments::deviation);
+  }
+}
+
+double bounded_log(double value) { return std::log(std::max(value, std::numeric_limits<double>::min())); }
+
+/// The inverse of `decode_outputs`, for output `i`.
+double output_for(const Encoding& encoding, std::span<const double> values, std::size_t i) {
+  if (encoding.task != Task::regression) {
+    const double probability = values[values.size() - encoding.outputs + i];
+    if (encoding.loss == Loss::cross_entropy) return bounded_log(probability);
+    if (encoding.loss != Loss::binary_cross_entropy) return probability;
+    // The complement is only as fine as a double near 1.
+    return bounded_log(probability) - std::log(std::max(1 - probability, std::numeric_limits<double>::epsilon() / 2));
+  }
+  const std::size_t count = encoding.targets.size();
+  const Target& target = encoding.targets[encoding.loss == Loss::quantile ? i / encoding.quantiles.size() : i % count];
+  if (encoding.loss == Loss::poisson || (encoding.loss == Loss::gaussian && i >= count)) {
+    return bounded_log(values[i] / target.scale);
+  }
+  return (values[i] - target.center) / target.scale;
+}
+
+}  // namespace
+
+std::shared_ptr<const Predictor> predictor_for(const ModelParts& model, std::size_t rows, Runtime runtime) {
+  if (runtime.precision == Precision::automatic) runtime.precision = Precision::fp32;
+  if (runtime.device == Device::automatic && runtime.engine == "auto" && runtime.precision == Precision::fp32 &&
+      !repays_gpu_start(model, rows, runtime.threads)) {
+    runtime.device = Device::cpu;
+  }
+  auto& cached = model.cached;
+  {
+    const std::scoped_lock lock(cached.mutex);
+    const Runtime& last = cached.runtime;
+    if (cached.predictor && runtime.device == last.device && runtime.engine == last.engine &&
+        runtime.precision == last.precision && runtime.threads == last.threads) {
+      return cached.predictor;
+    }
+  }
+  const PredictJob job = predict_job(model, rows, runtime);
+  const Backend& backend = select_backend(job);
+  std::shared_ptr<const Predictor> predictor = backend.make_predictor(job);
+  if (backend.device() == Device::cpu) {
+    const std::scoped_lock lock(cached.mutex);
+    cached.runtime = runtime;
+    cached.predictor = predictor;
+  }
+  return predictor;
+}
+
+Runtime scoring_runtime(const ModelParts& model, Runtime runtime, const Backend& backend, Precision precision) {
+  runtime.device = backend.device();
+  runtime.engine = backend.name();
+  runtime.precision = precision;
+  runtime.profile = false;
+  if (backend.why_not(predict_job(model, 1, runtime))) runtime.engine = "auto";
+  return runtime;
+}
+
+std::size_t prediction_width(const Encoding& encoding) {
+  return encoding.task == Task::classification ? std::max(encoding.outputs, 2) : encoding.outputs;
+}
+
+Predictions predict_samples(const ModelParts& model, const Predictor& predictor, const Samples& samples, bool spread) {
+  Predictions predictions{.rows = samples.rows, .engine = predictor.info()};
+  predictions.values.resize(samples.rows * prediction_width(model.encoding));
+  if (spread) predictions.spread.resize(predictions.values.size());
+  const std::size_t per_row = model.members.size() * model.encoding.outputs;
+  const std::size_t block = std::max<std::size_t>(kMostOutputs / per_row, 1);
+  std::vector<float> outputs;
+  for (std::size_t first = 0; first < samples.rows; first += block) {
+    const std::size_t rows = std::min(block, samples.rows - first);
+    outputs.resize(rows * per_row);
+    predictor.forward(slice(samples, first, rows), outputs);
+    join_members(model, outputs, first, predictions);
+  }
+  return predictions;
+}
+
+void label_predictions(const Encoding& encoding, Predictions& predictions) {
+  predictions.names = prediction_names(encoding);
+  if (encoding.task != Task::classification) return;
+  const std::size_t width = predictions.names.size();
+  predictions.classes.resize(predictions.rows);
+  for (std::size_t row = 0; row < predictions.rows; ++row) {
+    const double* values = &predictions.values[row * width];
+    predictions.classes[row] = static_cast<int>(std::max_element(values, values + width) - values);
+  }
+}
+
+void for_each_row_outputs(const Encoding& encoding, std::span<const double> values,
+                          const std::function<void(std::size_t, std::span<const float>)>& visit) {
+  const std::size_t width = prediction_width(encoding);
+  std::vector<float> outputs(encoding.outputs);
+  for (std::size_t row = 0; row < values.size() / width; ++row) {
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i] = static_cast<float>(output_for(encoding, values.subspan(row * width, width), i));
+    }
+    visit(row, outputs);
+  }
+}
+
+Score score_values(const Encoding& encoding, const Samples& samples, std::span<const double> values) {
+  const Objective objective = objective_of(encoding);
+  const RelativeScales scales = relative_scales(encoding);
+  Score score;
+  for_each_row_outputs(encoding, values, [&](std::size_t row, std::span<const float> outputs) {
+    const auto output = [&](int i) { return outputs[i]; };
+    score.add(
+        score_row(objective, output, samples.target(row, objective.targets), samples.weight(row), scales.each.data()));
+  });
+  return score;
+}
+
+Metrics measure_values(const Encoding& encoding, const Samples& samples, std::span<const double> values) {
+  return Yardstick(encoding, samples, nullptr).metrics(score_values(encoding, samples, values));
+}
+
+Metrics measure(const ModelParts& model, const Samples& samples, const Runtime& runtime) {
+  const auto predictor = predictor_for(model, samples.rows, runtime);
+  return measure_values(model.encoding, samples, predict_samples(model, *predictor, samples).values);
+}
+
+}  // namespace snapfit

@@ -1,0 +1,40 @@
+// Running a model's members over encoded rows, and joining their answers.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "snapfit/model.hpp"
+#include "store/model_parts.hpp"
+
+namespace snapfit {
+
+/// Settles what `runtime` leaves open, as `PredictOptions` describes.
+std::shared_ptr<const Predictor> predictor_for(const ModelParts& model, std::size_t rows, Runtime runtime);
+
+/// The engine and precision that trained a model, where that backend can run it forward.
+Runtime scoring_runtime(const ModelParts& model, Runtime runtime, const Backend& backend, Precision precision);
+
+/// The number of `prediction_names`.
+std::size_t prediction_width(const Encoding& encoding);
+
+/// Leaves `names` and `classes` empty.
+Predictions predict_samples(const ModelParts& model, const Predictor& predictor, const Samples& samples,
+                            bool spread = false);
+
+/// Adds the names, and each row's likeliest class.
+void label_predictions(const Encoding& encoding, Predictions& predictions);
+
+/// Calls `visit(row, outputs)` with network outputs that would decode to each row's `values`, so that
+/// an ensemble's mean is scored by the same formulas as one network.
+void for_each_row_outputs(const Encoding& encoding, std::span<const double> values,
+                          const std::function<void(std::size_t, std::span<const float>)>& visit);
+
+/// `values` are predictions for the rows of `samples`.
+Score score_values(const Encoding& encoding, const Samples& samples, std::span<const double> values);
+Metrics measure_values(const Encoding& encoding, const Samples& samples, std::span<const double> values);
+
+Metrics measure(const ModelParts& model, const Samples& samples, const Runtime& runtime);
+
+}  // namespace snapfit

@@ -1,0 +1,82 @@
+#include "snapfit/model.hpp"
+
+#include "core/files.hpp"
+#include "core/format.hpp"
+#include "data/encoding/encode.hpp"
+#include "data/file.hpp"
+#include "data/load_for.hpp"
+#include "snapfit/evaluate.hpp"
+#include "store/model_file.hpp"
+#include "train/inference.hpp"
+
+namespace snapfit {
+namespace {
+
+LayerSummary summarize_node(const Graph& graph, const Node& node) {
+  const Extent out = node.output;
+  LayerSummary layer{.text = graph.labels[node.index], .output = {out.channels}};
+  if (out.pixels() > 1) layer.output = {out.channels, out.height, out.width};
+  for (const ParameterTensor& tensor : graph.tensors) {
+    if (tensor.node == node.index && tensor.offset < graph.trainable) layer.parameters += tensor.size;
+  }
+  return layer;
+}
+
+}  // namespace
+
+Model::Model(std::shared_ptr<const ModelParts> parts) : parts_(std::move(parts)) {}
+
+Model Model::load(const std::string& path) { return Model(model_from_bytes(path, read_bytes(path).view())); }
+
+Model Model::from_bytes(std::span<const char> bytes) {
+  return Model(model_from_bytes("these bytes", {bytes.data(), bytes.size()}));
+}
+
+void Model::save(const std::string& path) const { write_atomically(path, to_bytes()); }
+
+std::string Model::to_bytes() const { return model_to_bytes(*parts_); }
+
+Predictions Model::predict(const Dataset& data, const PredictOptions& options) const {
+  if (options.spread && members() == 1) fail("--spread needs an ensemble: train with --ensemble N");
+  const Samples samples =
+      encode_features(parts_->encoding, data, {.threads = options.runtime.threads, .notify = options.notify});
+  const auto predictor = predictor_for(*parts_, samples.rows, options.runtime);
+  Predictions predictions = predict_samples(*parts_, *predictor, samples, options.spread);
+  label_predictions(parts_->encoding, predictions);
+  return predictions;
+}
+
+Metrics Model::evaluate(const Dataset& data, const PredictOptions& options) const {
+  return snapfit::evaluate(*this, data, {.predict = options}).metrics;
+}
+
+const Network& Model::network() const { return parts_->network; }
+Task Model::task() const { return parts_->encoding.task; }
+const std::vector<std::string>& Model::class_names() const { return parts_->class_names; }
+std::size_t Model::members() const { return parts_->members.size(); }
+
+ModelSummary Model::summary() const {
+  const Encoding& encoding = parts_->encoding;
+  ModelSummary summary{.input = input_shape(encoding),
+                       .parameters = static_cast<std::size_t>(parts_->graph.trainable),
+                       .loss = encoding.loss,
+                       .quantiles = encoding.quantiles};
+  for (const Node& node : parts_->graph.nodes) summary.layers.push_back(summarize_node(parts_->graph, node));
+  if (encoding.source == Source::table) {
+    for (const Feature& feature : encoding.features) summary.features.push_back(feature.name);
+  }
+  for (const Target& target : encoding.targets) summary.targets.push_back(target.name);
+  return summary;
+}
+
+Dataset load_data_for(const Model& model, const std::string& source, const LoadOptions& options) {
+  return load_rows_for(model.parts().encoding, source, options);
+}
+
+void for_each_chunk(const Model& model, const std::string& source, const LoadOptions& options,
+                    const std::vector<std::string>& keep, const std::function<void(const RowChunk&)>& visit) {
+  RowChunks chunks(model.parts().encoding, source, options, keep);
+  while (std::optional<TableChunk> chunk = chunks.next()) visit({std::move(chunk->data), std::move(chunk->kept)});
+}
+
+}  // namespace snapfit

@@ -1,0 +1,263 @@
+#include "snapfit/train.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/files.hpp"
+#include "core/format.hpp"
+#include "store/sealed.hpp"
+#include "train/checkpoint.hpp"
+#include "train/identity.hpp"
+#include "train/inference.hpp"
+#include "train/metrics.hpp"
+#include "train/problem.hpp"
+#include "train/watchman.hpp"
+
+namespace snapfit {
+namespace {
+
+/// A stopped run must end within a second, so it scores the test rows only if that takes less than this.
+constexpr double kScoringSecondsWhenStopped = 0.3;
+
+void tell(const TrainOptions& options, const std::string& sentence) {
+  if (options.notify) options.notify(sentence);
+}
+
+int count_members(const Recipe& recipe, const TrainOptions& options) {
+  if (options.warm_start == nullptr) return options.ensemble.value_or(recipe.defaults.ensemble.value_or(1));
+  const auto members = static_cast<int>(options.warm_start->members());
+  if (options.ensemble.value_or(members) != members) {
+    fail("a warm start keeps the model's {} members, but --ensemble is {}", members, *options.ensemble);
+  }
+  return members;
+}
+
+/// One split for all members, the recipe's folds for them to take in turn, or one that holds nothing out.
+std::vector<Split> choose_splits(const Dataset& data, const Recipe& recipe, const EncodingOptions& encoding,
+                                 const TrainOptions& options) {
+  const auto splitter = [&] { return make_splitter(data, encoding, options.split_seed); };
+  if (options.validation_data != nullptr || options.validation_fraction == 0) return {Split{}};
+  if (options.validation_fraction) return {splitter().hold_out(*options.validation_fraction)};
+  if (recipe.validation_folds > 1) {
+    const Splitter rows = splitter();
+    const auto folds = static_cast<int>(std::min<std::size_t>(recipe.validation_folds, rows.units()));
+    if (folds > 1) return rows.folds(folds);
+  }
+  if (!options.patience) return {Split{}};
+  tell(options, "--patience needs validation rows, so a tenth of the rows is held out");
+  return {splitter().hold_out(kUsualValidation)};
+}
+
+Design warm_design(const Network& own, const ModelParts& model) {
+  const Settings any_dropout{.dropout = 0};
+  if (!own.empty() &&
+      with_dropout(with_embeddings(own, model.encoding), any_dropout) != with_dropout(model.network, any_dropout)) {
+    fail("a warm start keeps the network \"{}\", but \"{}\" was given", model.network.text(), own.text());
+  }
+  return static_cast<const Design&>(model);
+}
+
+struct Plan {
+  Problem problem;
+  std::vector<Trainee> trainees;
+};
+
+Plan make_plan(const Recipe& recipe, const Network& own, const Dataset& data, const TrainOptions& options) {
+  EncodingOptions encoding = encoding_options(recipe, own, options);
+  if (options.warm_start != nullptr) encoding.task = options.warm_start->task();
+  const std::vector<Split> splits = choose_splits(data, recipe, encoding, options);
+  Design design;
+  if (options.warm_start != nullptr) {
+    design = warm_design(own, options.warm_start->parts());
+  } else {
+    // Members on different folds share the model's one encoding, which then sees every row.
+    const Encoding fitted = fit_encoding_on(data, encoding, splits.size() == 1 ? splits.front().rows : nullptr);
+    design = make_design(recipe.network(fitted), fitted);
+  }
+  check_options_apply(options, design);
+  if (options.dropout > 0 && !has_dropout(design.network)) fail("--dropout needs a model with a dropout layer");
+
+  Plan plan{make_problem(std::move(design), data, options, splits.front().validation_rows != nullptr)};
+  Hyper hyper = resolve(options, recipe);
+  for (int member = 0, count = count_members(recipe, options); member < count; ++member, ++hyper.settings.seed) {
+    plan.trainees.push_back({hyper, splits[member % splits.size()]});
+  }
+  return plan;
+}
+
+/// One call of `train`.
+class Run {
+ public:
+  Run(const Recipe& recipe, const Network& own, const Dataset& data, const TrainOptions& options)
+      : options_(options), watchman_(options.time_limit), plan_(make_plan(recipe, own, data, options)) {
+    test_ = encode_test(plan_.problem.design.encoding, options);
+    Job job = make_job(plan_.problem, plan_.trainees, options.runtime);
+    if (!options.out.empty()) check_writable(options.out, job.members.size() * job.graph.parameters * sizeof(float));
+    if (!options.checkpoint.empty()) {
+      check_writable(options.checkpoint, checkpoint_bytes(job));
+      identify(data);
+    }
+    trainer_.emplace(std::move(job), hyper().patience, options.explain);
+    explain_cpu(*trainer_, options.notify);
+    if (!resume()) warm_start();
+  }
+
+  TrainResult finish() {
+    const double setup_seconds = clock_.lap();
+    const Ending ending = loop();
+    TrainResult result{.model = collect(),
+                       .engine = trainer_->engine().info(),
+                       .epochs = trainer_->state().epochs,
+                       .validation = validation_metrics(),
+                       .ending = ending,
+                       .steps = trainer_->state().step,
+                       .settings = settings(),
+                       .setup_seconds = setup_seconds,
+                       .train_seconds = clock_.lap(),
+                       .profile = trainer_->engine().profile()};
+    const std::vector<MemberState>& members = trainer_->state().members;
+    if (members.size() == 1 && result.validation) result.best_epoch = members.front().best_epoch;
+    if (!options_.out.empty()) result.model.save(options_.out);
+    score_test(result);
+    return result;
+  }
+
+ private:
+  [[nodiscard]] const Hyper& hyper() const { return plan_.trainees.front().hyper; }
+
+  [[nodiscard]] NamedValues settings() const {
+    NamedValues values = describe(hyper());
+    values.emplace_back("ensemble", std::to_string(plan_.trainees.size()));
+    return values;
+  }
+
+  void identify(const Dataset& data) {
+    identity_ = settings();
+    // Where no step depends on the run's length, a finished run can be made longer.
+    if (hyper().settings.schedule == Schedule::constant && (hyper().warmup == 0 || hyper().warmup >= 1)) {
+      std::erase_if(identity_, [](const auto& named) { return named.first == "epochs"; });
+    }
+    std::ranges::move(identify_data(data, options_), std::back_inserter(identity_));
+    identity_.emplace_back("model", plan_.problem.design.network.text());
+    if (options_.warm_start == nullptr) return;
+    Checksum sum;
+    sum.add(options_.warm_start->to_bytes());
+    identity_.emplace_back("warm-start", sum.text());
+  }
+
+  bool resume() {
+    if (!options_.resume) return false;
+    if (::access(options_.checkpoint.c_str(), F_OK) != 0) {
+      tell(options_, formatted("{} does not exist yet, so the run starts from the beginning", options_.checkpoint));
+      return false;
+    }
+    load_checkpoint(options_.checkpoint, identity_, *trainer_);
+    tell(options_, formatted("resuming from step {} of {}", trainer_->state().step, trainer_->last_step()));
+    return true;
+  }
+
+  void warm_start() {
+    if (options_.warm_start == nullptr) return;
+    const std::vector<Weights>& members = options_.warm_start->parts().members;
+    for (int i = 0; i < std::ssize(members); ++i) trainer_->engine().set(i, Slot::parameters, members[i]);
+  }
+
+  Ending loop() {
+    const GroupState& state = trainer_->state();
+    Progress progress{.steps = trainer_->last_step(), .steps_resumed = state.step, .epochs = hyper().epochs};
+    Stopwatch since_saved;
+    while (!trainer_->finished() && !watchman_.stop()) {
+      trainer_->advance();
+      require_sound();
+      progress.steps_done = state.step;
+      progress.finished_epochs = state.epochs;
+      watchman_.look(trainer_->finished(), [&] { return !options_.on_progress || options_.on_progress(progress); });
+      const bool ends = trainer_->finished() || watchman_.stop();
+      if (!options_.checkpoint.empty() && (ends || since_saved.seconds() >= options_.checkpoint_seconds)) {
+        save_checkpoint(options_.checkpoint, identity_, *trainer_);
+        since_saved.lap();
+      }
+    }
+    if (!trainer_->finished()) return *watchman_.stop();
+    return state.step < trainer_->last_step() ? Ending::patience : Ending::finished;
+  }
+
+  [[noreturn]] void fail_to_learn(const std::string& cause) const {
+    const bool half = trainer_->engine().info().precision == Precision::fp16;
+    fail<DivergedError>("training diverged: {}; try a lower --lr than {}{}", cause, hyper().settings.lr,
+                        half ? ", or --precision bf16" : "");
+  }
+
+  void require_sound() const {
+    for (int member = 0; member < std::ssize(plan_.trainees); ++member) {
+      if (const auto cause = trainer_->failure(member)) fail_to_learn(*cause);
+    }
+  }
+
+  [[nodiscard]] Model collect() const {
+    std::vector<Weights> members;
+    for (int member = 0; member < std::ssize(plan_.trainees); ++member) {
+      members.push_back(trainer_->weights(member));
+      // No loss has yet seen the last update.
+      if (!std::ranges::all_of(members.back(), [](float weight) { return std::isfinite(weight); })) {
+        fail_to_learn(formatted("the weights became NaN or infinite in epoch {}",
+                                ceil_div<i64>(trainer_->state().step, trainer_->job().batching.steps_per_epoch)));
+      }
+    }
+    return model_of(plan_.problem.design, hyper().settings, std::move(members));
+  }
+
+  [[nodiscard]] std::optional<Metrics> validation_metrics() const {
+    const Problem& problem = plan_.problem;
+    std::vector<Metrics> all;
+    for (std::size_t i = 0; i < plan_.trainees.size(); ++i) {
+      const MemberState& member = trainer_->state().members[i];
+      if (member.best_epoch == 0) return {};
+      const Yardstick yardstick(problem.design.encoding, problem.validation, plan_.trainees[i].split.validation_rows);
+      all.push_back(yardstick.metrics(member.best));
+    }
+    return spread_of(all).mean;
+  }
+
+  void score_test(TrainResult& result) {
+    if (!test_) return;
+    // A forward pass is about a third of a step.
+    const double seconds =
+        trainer_->step_seconds() * static_cast<double>(test_->rows) / trainer_->job().batching.size / 3;
+    if (!trainer_->finished() && seconds > kScoringSecondsWhenStopped) {
+      return tell(options_, "the run was stopped, so the test rows were not scored; `snapfit evaluate` scores them");
+    }
+    const ModelParts& model = result.model.parts();
+    const Runtime runtime = scoring_runtime(model, options_.runtime, trainer_->backend(), result.engine.precision);
+    trainer_.reset();  // The predictor may need its memory.
+    result.test = measure(model, *test_, runtime);
+  }
+
+  const TrainOptions& options_;
+  Stopwatch clock_;
+  Watchman watchman_;
+  Plan plan_;
+  std::optional<Samples> test_;
+  NamedValues identity_;
+  std::optional<GroupTrainer> trainer_;
+};
+
+}  // namespace
+
+TrainResult train(const Network& network, const Dataset& data, const TrainOptions& options) {
+  if (network.empty()) return train(data, options);
+  if (!options.preset.empty()) fail("--preset {} chooses the network, so --model cannot be given too", options.preset);
+  check_options(options);
+  check_labelled(data, "training");
+  return Run(plain_recipe(network), network, data, options).finish();
+}
+
+TrainResult train(const Dataset& data, const TrainOptions& options) {
+  check_options(options);
+  check_labelled(data, "training");
+  return Run(preset_recipe(options.preset, data, options), {}, data, options).finish();
+}
+
+}  // namespace snapfit
