@@ -19,6 +19,7 @@ inline constexpr int kEpochs = 10'000'000;
 inline constexpr int kEnsembleMembers = 10'000;
 inline constexpr std::size_t kSweepModels = 1'000'000;  ///< Members times folds.
 inline constexpr int kFolds = 1000;
+inline constexpr int kPickedMembers = 256;  ///< In an ensemble that a sweep picks.
 
 inline constexpr std::size_t kUnpackedBytes = 32UL << 30;
 inline constexpr std::size_t kUnpackedFreelyBytes = 128UL << 20;  ///< Past this, `kUnpackedRatio` holds too.

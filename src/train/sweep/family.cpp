@@ -1,0 +1,124 @@
+#include "train/sweep/family.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace snapfit {
+namespace {
+
+/// Stacking holds two copies for a moment. Data this large keeps a GPU busy one fold at a time.
+constexpr std::size_t kMostStackedBytes = std::size_t{256} << 20;
+
+bool same_shape(const Design& a, const Design& b) {
+  return a.network == b.network && input_shape(a.encoding) == input_shape(b.encoding) &&
+         relative_scales(a.encoding).each == relative_scales(b.encoding).each;
+}
+
+template <class Values>
+std::shared_ptr<const float> concatenated(const std::vector<Fold>& folds, std::size_t each, Values values_of) {
+  if (values_of(folds.front().problem.data) == nullptr) return nullptr;
+  std::vector<float> all(folds.size() * each);
+  for (std::size_t i = 0; i < folds.size(); ++i) {
+    std::memcpy(all.data() + i * each, values_of(folds[i].problem.data), each * sizeof(float));
+  }
+  return share(std::move(all));
+}
+
+RowSubset shifted(const RowSubset& rows, std::size_t by) {
+  auto moved = std::make_shared<std::vector<u32>>(*rows);
+  for (u32& row : *moved) row += static_cast<u32>(by);
+  return moved;
+}
+
+/// Each fold scales the rows its own way, and a job has one set of rows. With the folds' copies laid
+/// end to end, members of all folds train in the same launches.
+void stack(std::vector<Fold>& folds) {
+  const Problem& first = folds.front().problem;
+  const std::size_t rows = first.data.rows;
+  const auto fits = [&](const Fold& fold) { return same_shape(fold.problem.design, first.design); };
+  if (first.data.type != ElementType::f32 || folds.size() * rows * first.data.row_bytes() > kMostStackedBytes ||
+      first.data.features == folds.back().problem.data.features || !std::ranges::all_of(folds, fits)) {
+    return;
+  }
+  const std::size_t targets = objective_of(first.design.encoding).targets;
+  const Samples all{
+      .rows = folds.size() * rows,
+      .width = first.data.width,
+      .features = concatenated(folds, rows * first.data.width, [](const Samples& one) { return one.features.get(); }),
+      .targets = concatenated(folds, rows * targets, [](const Samples& one) { return one.targets.get(); }),
+      .weights = concatenated(folds, rows, [](const Samples& one) { return one.weights.get(); })};
+  for (std::size_t i = 0; i < folds.size(); ++i) {
+    Fold& fold = folds[i];
+    fold.problem.data = fold.problem.validation = all;
+    fold.split = {shifted(fold.split.rows, i * rows), shifted(fold.split.validation_rows, i * rows)};
+  }
+}
+
+}  // namespace
+
+bool can_share_job(const Fold& a, const Fold& b) {
+  return a.problem.data.features == b.problem.data.features && a.problem.data.targets == b.problem.data.targets &&
+         same_shape(a.problem.design, b.problem.design);
+}
+
+Family::Family(const std::string& model, const Dataset& data, const SweepOptions& options,
+               std::span<const Family> earlier)
+    : data_(data), options_(options), preset_(model) {
+  if (!model.empty() && std::ranges::count(preset_names(), model) == 0) own_ = Network::parse(model);
+  recipe_ = recipe_for(options.train);
+  const std::vector<Split> splits = choose_splits();
+  std::vector<Design> designs;
+  designs.reserve(splits.size());
+  for (const Split& split : splits) designs.push_back(design_on(split.rows));
+
+  const auto encodes_alike = [](const Fold& fold, const Design& design) {
+    return fold.problem.design.encoding == design.encoding;
+  };
+  for (const Family& other : earlier) {
+    if (!std::ranges::equal(other.folds_, designs, encodes_alike)) continue;
+    folds_ = other.folds_;
+    for (std::size_t i = 0; i < folds_.size(); ++i) folds_[i].problem.design = std::move(designs[i]);
+    return;
+  }
+  encode_folds(std::move(designs), splits);
+}
+
+Recipe Family::recipe_for(const TrainOptions& options) const {
+  return own_.empty() ? preset_recipe(preset_, data_, options) : plain_recipe(own_);
+}
+
+Design Family::design_on(const RowSubset& rows) const {
+  const Encoding encoding = fit_encoding_on(data_, encoding_options(recipe_, own_, options_.train), rows);
+  return make_design(recipe_.network(encoding), encoding);
+}
+
+std::vector<Split> Family::choose_splits() const {
+  const TrainOptions& train = options_.train;
+  if (train.validation_data != nullptr) return {Split{}};
+  const Splitter splitter = make_splitter(data_, encoding_options(recipe_, own_, train), train.split_seed);
+  if (options_.folds) return splitter.folds(*options_.folds);
+  return {splitter.hold_out(train.validation_fraction.value_or(kUsualValidation))};
+}
+
+void Family::encode_folds(std::vector<Design> designs, const std::vector<Split>& splits) {
+  for (std::size_t i = 0; i < designs.size(); ++i) {
+    const RowSubset& held = splits[i].validation_rows;
+    const bool as_first = i > 0 && designs[i].encoding == design().encoding;
+    Problem problem =
+        as_first ? folds_.front().problem : make_problem(std::move(designs[i]), data_, options_.train, held != nullptr);
+    const Yardstick yardstick(problem.design.encoding, problem.validation, held);
+    folds_.push_back({std::move(problem), splits[i], yardstick});
+  }
+  stack(folds_);
+}
+
+Hyper Family::hyper_for(const TrainOptions& alone) {
+  check_options_apply(alone, design());
+  const auto [place, is_new] = recipe_by_batch_.try_emplace(alone.batch, recipe_);
+  if (is_new && alone.batch != options_.train.batch) place->second = recipe_for(alone);
+  return resolve(alone, place->second);
+}
+
+Problem Family::whole_problem() const { return make_problem(design_on(nullptr), data_, options_.train, false); }
+
+}  // namespace snapfit

@@ -1,0 +1,283 @@
+#include "snapfit/sweep.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "core/files.hpp"
+#include "core/format.hpp"
+#include "train/inference.hpp"
+#include "train/sweep/folder.hpp"
+#include "train/sweep/greedy.hpp"
+#include "train/sweep/plan.hpp"
+#include "train/sweep/wave.hpp"
+#include "train/watchman.hpp"
+
+namespace snapfit {
+namespace {
+
+/// An ensemble is picked from this many of the best members, or from as many as it may have.
+constexpr std::size_t kLeastCandidates = 32;
+
+/// Folds and models would otherwise repeat each other's notices.
+Notify without_repeats(Notify notify) {
+  if (!notify) return {};
+  return [notify = std::move(notify), said = std::make_shared<std::set<std::string>>()](std::string_view sentence) {
+    if (said->emplace(sentence).second) notify(sentence);
+  };
+}
+
+SweepOptions settled(SweepOptions options) {
+  TrainOptions& train = options.train;
+  train.notify = without_repeats(train.notify);
+  train.explain = without_repeats(train.explain);
+  if (options.rank.count > 1 && train.runtime.device != Device::cpu) {
+    const auto gpus = static_cast<int>(describe_machine().gpus.size());
+    if (gpus > 0) train.runtime.gpu = (train.runtime.gpu + options.rank.local) % gpus;
+  }
+  return options;
+}
+
+std::size_t weights_to_keep(const SweepOptions& options) {
+  if (options.ensemble) return std::max<std::size_t>(*options.ensemble, kLeastCandidates);
+  return options.folds ? 0 : 1;
+}
+
+/// One call of `sweep`.
+class Sweep {
+ public:
+  Sweep(const Dataset& data, const SweepOptions& options)
+      : watchman_(options.train.time_limit),
+        options_(settled(options)),
+        plan_(plan_sweep(data, options_)),
+        ledger_(std::move(plan_.members), std::string(deciding_metric(plan_.families.front().design().encoding)),
+                weights_to_keep(options_)) {
+    encode_test(plan_.families.front().design().encoding, options_.train);
+    if (!options_.out.empty()) {
+      Outcome pattern{.validation = plan_.families.front().folds().front().yardstick.metrics({})};
+      if (options_.folds) pattern.spread = pattern.validation;
+      folder_.emplace(options_.out, identify_sweep(data, options_, plan_), std::move(pattern));
+      folder_->read_into(ledger_);
+      result_.engine = folder_->engine();
+    }
+    result_.skipped = ledger_.finished();
+  }
+
+  SweepResult finish() && {
+    const std::vector<std::vector<std::size_t>> groups = pending_groups();
+    result_.setup_seconds = clock_.lap();
+    for (const std::vector<std::size_t>& group : groups) train_group(group);
+    result_.metric = ledger_.metric();
+    result_.ranking = ledger_.ranking();
+    // If all was done before, every rank sees that, and the first speaks for them.
+    const bool concludes = ledger_.complete() ? done_ > resumed_ || options_.rank.index == 0 : options_.rank.count == 1;
+    if (concludes) conclude();
+    result_.members = ledger_.members();
+    result_.train_seconds = clock_.seconds() - later_setup_seconds_;
+    result_.setup_seconds += later_setup_seconds_;
+    return std::move(result_);
+  }
+
+ private:
+  std::vector<std::vector<std::size_t>> pending_groups() {
+    std::vector<std::vector<std::size_t>> groups = deal_members(plan_, options_.rank);
+    for (std::vector<std::size_t>& group : groups) {
+      share_ += group.size();
+      resumed_ += std::erase_if(group, [&](std::size_t i) { return ledger_.members()[i].status != Status::pending; });
+    }
+    done_ = resumed_;
+    std::erase_if(groups, [](const std::vector<std::size_t>& group) { return group.empty(); });
+    return groups;
+  }
+
+  void train_group(std::span<const std::size_t> members) {
+    const Family& family = plan_.family(members.front());
+    const Stopwatch starting;
+    std::size_t most = wave_size(family, plan_.hypers[members.front()], options_.train.runtime);
+    later_setup_seconds_ += starting.seconds();
+    while (!members.empty() && !watchman_.stop()) {
+      const std::size_t count = std::min(most, members.size());
+      if (train_wave(family, members.first(count))) {
+        members = members.subspan(count);
+      } else {
+        most = ceil_div<std::size_t>(count, 2);
+      }
+    }
+  }
+
+  /// Returns false if the device had no room, and fewer members may fit.
+  bool train_wave(const Family& family, std::span<const std::size_t> members) {
+    Wave wave(family, members, plan_.hypers);
+    const bool needs_all_weights = options_.save_members || (options_.folds && options_.ensemble);
+    while (wave.has_next_job()) {
+      GroupTrainer* trainer = start_job(wave, members.size() > 1);
+      if (trainer == nullptr) return false;
+      if (!run(*trainer, &wave, members.size())) {
+        keep_leader_so_far(wave);
+        return true;
+      }
+      wave.end_job(needs_all_weights ? members.size() : ledger_.kept());
+    }
+    const std::vector<Outcome> outcomes = std::move(wave).outcomes();
+    ledger_.add(outcomes);
+    done_ += members.size();
+    if (options_.save_members) save_members(outcomes);
+    if (folder_) folder_->record(outcomes, result_.engine, ledger_, done_ == share_);
+    watchman_.look(done_ == share_, [&] { return report(nullptr, 0); });
+    return true;
+  }
+
+  GroupTrainer* start_job(Wave& wave, bool may_shrink) {
+    try {
+      const Stopwatch starting;
+      GroupTrainer& trainer = wave.start_next_job(options_.train.runtime, options_.train.explain);
+      later_setup_seconds_ += starting.seconds();
+      explain_cpu(trainer, options_.train.notify);
+      backend_ = &trainer.backend();
+      result_.engine = trainer.engine().info();
+      return &trainer;
+    } catch (const DeviceError&) {
+      if (!may_shrink) throw;
+      return nullptr;
+    }
+  }
+
+  /// Returns whether the trainer finished.
+  bool run(GroupTrainer& trainer, const Wave* wave, std::size_t members) {
+    while (!trainer.finished() && !watchman_.stop()) {
+      trainer.advance();
+      watchman_.look(false, [&] { return report(wave, members); });
+    }
+    return trainer.finished();
+  }
+
+  bool report(const Wave* wave, std::size_t members) const {
+    if (!options_.on_progress) return true;
+    std::vector<Standing> leaders = wave != nullptr ? wave->standings() : std::vector<Standing>();
+    leaders.insert(leaders.end(), ledger_.leaders().begin(), ledger_.leaders().end());
+    keep_leaders(leaders, kLeaderboardRows);
+    const double under_way = wave != nullptr ? wave->done() * static_cast<double>(members) : 0;
+    const auto all = static_cast<double>(share_);
+    return options_.on_progress({(static_cast<double>(done_) + under_way) / all, static_cast<double>(resumed_) / all,
+                                 ledger_.finished(), ledger_.members(), ledger_.metric(), leaders});
+  }
+
+  [[nodiscard]] Model member_model(std::size_t member, std::size_t fold, std::vector<Weights> weights) const {
+    const Design& design = plan_.family(member).folds()[fold].problem.design;
+    return model_of(design, plan_.hypers[member].settings, std::move(weights));
+  }
+
+  /// A sweep that is stopped in its first wave still leaves a model.
+  void keep_leader_so_far(const Wave& wave) {
+    std::vector<Standing> leader = wave.standings();
+    if (leader.empty() || !ledger_.leaders().empty() || options_.rank.count > 1) return;
+    keep_leaders(leader, 1);
+    result_.best = member_model(leader.front().member, 0, {wave.weights_so_far(leader.front().member)});
+  }
+
+  void save_members(std::span<const Outcome> outcomes) const {
+    const std::string folder = folder_->make("members");
+    for (const Outcome& outcome : outcomes) {
+      for (std::size_t fold = 0; fold < outcome.weights.size(); ++fold) {
+        const std::string suffix = options_.folds ? formatted("-fold{}", fold) : "";
+        write_atomically(formatted("{}/{}{}.safetensors", folder, outcome.member, suffix),
+                         member_model(outcome.member, fold, {outcome.weights[fold]}).to_bytes(), Flush::later);
+      }
+    }
+    flush_disk(folder);
+  }
+
+  void conclude() {
+    if (folder_) write_atomically(folder_->path("results.csv"), ledger_.csv());
+    if (ledger_.complete() && result_.ranking.empty()) fail<DivergedError>("every member diverged; try a lower --lr");
+    if (!result_.ranking.empty()) result_.best = final_model({result_.ranking.front()});
+    if (folder_ && result_.best) result_.best->save(folder_->path("best.safetensors"));
+    if (!ledger_.complete() || !result_.best) return;
+    if (options_.ensemble) pick_ensemble();
+    if (options_.ensemble && !result_.ensemble) return;
+    result_.complete = true;
+    result_.test = score_test(*result_.best);
+    if (result_.ensemble) result_.ensemble_test = score_test(*result_.ensemble);
+  }
+
+  void pick_ensemble() {
+    const std::size_t best = result_.ranking.front();
+    std::vector<std::size_t> members;
+    std::vector<const std::vector<Weights>*> weights;
+    for (const std::size_t member :
+         std::span(result_.ranking).first(std::min(ledger_.kept(), result_.ranking.size()))) {
+      if (plan_.family_of[member] != plan_.family_of[best]) continue;
+      members.push_back(member);
+      weights.push_back(&ledger_.weights(member));
+    }
+    const GreedyChoice choice =
+        pick_greedily(plan_.family(best).folds(), weights, *options_.ensemble, scoring_runtime_for(*result_.best));
+    for (const std::size_t pick : choice.picks) result_.ensemble_members.push_back(members[pick]);
+    result_.ensemble_validation = choice.validation;
+    result_.ensemble = final_model(result_.ensemble_members);
+    if (folder_ && result_.ensemble) result_.ensemble->save(folder_->path("ensemble.safetensors"));
+  }
+
+  /// Members of one family as one model, or nothing if the sweep is stopped before that is trained.
+  std::optional<Model> final_model(const std::vector<std::size_t>& members) {
+    std::vector<Weights> weights;
+    if (!options_.folds) {
+      for (const std::size_t member : members) weights.push_back(ledger_.weights(member).front());
+      return member_model(members.front(), 0, std::move(weights));
+    }
+    if (watchman_.stop()) return {};
+    if (!whole_) whole_ = plan_.family(members.front()).whole_problem();
+    for (const std::size_t member : members) {
+      if (!refitted_.contains(member) && !refit(member)) return {};
+      weights.push_back(refitted_[member]);
+    }
+    return model_of(whole_->design, plan_.hypers[members.front()].settings, std::move(weights));
+  }
+
+  /// Each fold's model has its own encoding and misses some rows, so the one to use trains on all.
+  bool refit(std::size_t member) {
+    const Trainee trainee{plan_.hypers[member]};
+    GroupTrainer trainer(make_job(*whole_, {&trainee, 1}, options_.train.runtime), 0, options_.train.explain);
+    trainer.end_after(ledger_.members()[member].best_epoch);
+    if (!run(trainer, nullptr, 0)) return false;
+    if (const auto cause = trainer.failure(0)) {
+      fail<DivergedError>("member {} diverged when trained on every row: {}; try a lower --lr", member, *cause);
+    }
+    refitted_[member] = trainer.weights(0);
+    return true;
+  }
+
+  [[nodiscard]] Runtime scoring_runtime_for(const Model& model) const {
+    const Runtime& runtime = options_.train.runtime;
+    return backend_ == nullptr ? runtime : scoring_runtime(model.parts(), runtime, *backend_, result_.engine.precision);
+  }
+
+  [[nodiscard]] std::optional<Metrics> score_test(const Model& model) const {
+    const std::optional<Samples> test = encode_test(model.parts().encoding, options_.train);
+    if (!test) return {};
+    return measure(model.parts(), *test, scoring_runtime_for(model));
+  }
+
+  Stopwatch clock_;
+  Watchman watchman_;
+  SweepOptions options_;
+  SweepPlan plan_;
+  Ledger ledger_;
+  std::optional<SweepFolder> folder_;
+  SweepResult result_;
+  const Backend* backend_ = nullptr;
+  double later_setup_seconds_ = 0;  ///< Starting the device and each wave's engine.
+
+  // This rank's members: all, those that an earlier run finished, and those finished by now.
+  std::size_t share_ = 0;
+  std::size_t resumed_ = 0;
+  std::size_t done_ = 0;
+
+  std::optional<Problem> whole_;
+  std::map<std::size_t, Weights> refitted_;
+};
+
+}  // namespace
+
+SweepResult sweep(const Dataset& data, const SweepOptions& options) { return Sweep(data, options).finish(); }
+
+}  // namespace snapfit

@@ -1,0 +1,157 @@
+#include "train/sweep/wave.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/parallel.hpp"
+#include "engine/select.hpp"
+
+namespace snapfit {
+namespace {
+
+/// Rough figures. They only size waves, and do not depend on timing, so that a command makes the same ones again.
+struct Appetite {
+  double products_per_second;
+  double wave_seconds;
+  double least_models;
+  double bytes;
+};
+
+constexpr double kMostModels = 4096;
+constexpr double kGiB = 1 << 30;
+
+Appetite appetite_of(Device device, const Runtime& runtime) {
+  if (device == Device::cpu) {
+    const double threads = runtime.threads > 0 ? runtime.threads : available_threads();
+    return {threads * 1e10, 0.25, threads, kGiB / 2};
+  }
+  return {2e13, 20, 16, runtime.gpu_memory > 0 ? static_cast<double>(runtime.gpu_memory) / 2 : 4 * kGiB};
+}
+
+/// Weights, two moments, best weights, gradients and 16-bit copies, and a batch's values and gradients.
+double bytes_per_model(const Job& job) {
+  double values = 0;
+  for (const Node& node : job.graph.nodes) values += node.output.size();
+  return sizeof(float) * (6.0 * job.graph.parameters + 2 * values * job.batching.size);
+}
+
+double products_per_model(const Job& job) {
+  constexpr double kPerWeightUpdate = 8;
+  constexpr double kPerStep = 20'000;
+  const double step = 3 * job.graph.products() * job.batching.size + kPerWeightUpdate * job.graph.parameters + kPerStep;
+  return step * static_cast<double>(job.members.front().settings.total_steps);
+}
+
+u32 steps_per_epoch(const Fold& fold, const Hyper& hyper) {
+  const u32 rows = count_rows(fold.split.rows, fold.problem.data);
+  return batching_for(hyper, fold.problem.design.graph, rows, rows).steps_per_epoch;
+}
+
+}  // namespace
+
+std::size_t wave_size(const Family& family, const Hyper& hyper, const Runtime& runtime) {
+  const Fold& fold = family.folds().front();
+  const Trainee one{hyper, fold.split};
+  const Job job = make_job(fold.problem, {&one, 1}, runtime);
+  const Appetite appetite = appetite_of(select_backend(job).device(), runtime);
+  const double in_time = appetite.wave_seconds * appetite.products_per_second / products_per_model(job);
+  const double rounds = std::ceil(in_time / appetite.least_models);
+  const double models = std::min({rounds * appetite.least_models, appetite.bytes / bytes_per_model(job), kMostModels});
+  return std::max<std::size_t>(1, ceil_div(static_cast<std::size_t>(models), family.folds().size()));
+}
+
+Wave::Wave(const Family& family, std::span<const std::size_t> members, std::span<const Hyper> hypers)
+    : family_(family), members_(members), hypers_(hypers), tallies_(members.size()) {
+  const std::vector<Fold>& folds = family.folds();
+  const Hyper& shared = hypers[members.front()];
+  for (std::size_t i = 0; i < folds.size(); ++i) {
+    const auto joins = [&](const std::vector<std::size_t>& job) {
+      const Fold& first = folds[job.front()];
+      return can_share_job(first, folds[i]) && steps_per_epoch(first, shared) == steps_per_epoch(folds[i], shared);
+    };
+    const auto job = std::ranges::find_if(jobs_, joins);
+    (job == jobs_.end() ? jobs_.emplace_back() : *job).push_back(i);
+  }
+  for (Tally& tally : tallies_) tally.metrics.resize(folds.size());
+}
+
+GroupTrainer& Wave::start_next_job(const Runtime& runtime, const Notify& explain) {
+  const std::vector<std::size_t>& folds = jobs_[next_job_];
+  std::vector<Trainee> trainees;
+  for (const std::size_t fold : folds) {
+    for (const std::size_t member : members_) trainees.push_back({hypers_[member], family_.folds()[fold].split});
+  }
+  Job job = make_job(family_.folds()[folds.front()].problem, trainees, runtime);
+  return trainer_.emplace(std::move(job), trainees.front().hyper.patience, explain);
+}
+
+void Wave::end_job(std::size_t wanted) {
+  const std::vector<std::size_t>& folds = jobs_[next_job_++];
+  std::vector<bool> is_wanted(members_.size(), wanted >= members_.size());
+  std::vector<Standing> best = standings_by_position();
+  keep_leaders(best, wanted);
+  for (const Standing& standing : best) is_wanted[standing.member] = true;
+
+  int index = 0;
+  for (const std::size_t fold : folds) {
+    for (std::size_t position = 0; position < members_.size(); ++position, ++index) {
+      Tally& tally = tallies_[position];
+      tally.diverged |= trainer_->failure(index).has_value();
+      if (tally.diverged) continue;
+      const MemberState& state = trainer_->state().members[index];
+      tally.metrics[fold] = family_.folds()[fold].yardstick.metrics(state.best);
+      tally.epochs += state.best_epoch;
+      if (!is_wanted[position]) continue;
+      tally.weights.resize(family_.folds().size());
+      tally.weights[fold] = trainer_->weights(index);
+    }
+  }
+  trainer_.reset();
+}
+
+double Wave::done() const {
+  const double of_job =
+      trainer_ ? static_cast<double>(trainer_->state().step) / static_cast<double>(trainer_->last_step()) : 0;
+  return (static_cast<double>(next_job_) + of_job) / static_cast<double>(jobs_.size());
+}
+
+std::vector<Standing> Wave::standings_by_position() const {
+  std::vector<Standing> standings;
+  if (!trainer_ || family_.folds().size() > 1) return standings;
+  const std::string metric(deciding_metric(family_.design().encoding));
+  for (std::size_t position = 0; position < members_.size(); ++position) {
+    const MemberState& state = trainer_->state().members[position];
+    if (state.best_epoch == 0 || trainer_->failure(static_cast<int>(position))) continue;
+    standings.push_back({position, family_.folds().front().yardstick.metrics(state.best).at(metric)});
+  }
+  return standings;
+}
+
+std::vector<Standing> Wave::standings() const {
+  std::vector<Standing> standings = standings_by_position();
+  for (Standing& standing : standings) standing.member = members_[standing.member];
+  return standings;
+}
+
+Weights Wave::weights_so_far(std::size_t member) const {
+  return trainer_->weights(static_cast<int>(std::ranges::find(members_, member) - members_.begin()));
+}
+
+std::vector<Outcome> Wave::outcomes() && {
+  const std::size_t folds = family_.folds().size();
+  std::vector<Outcome> all(members_.size());
+  for (std::size_t position = 0; position < all.size(); ++position) {
+    Tally& tally = tallies_[position];
+    Outcome& outcome = all[position];
+    outcome = {.member = members_[position], .status = tally.diverged ? Status::diverged : Status::ok};
+    if (tally.diverged) continue;
+    MetricsSpread spread = spread_of(tally.metrics);
+    outcome.best_epoch = static_cast<int>(std::lround(tally.epochs / static_cast<double>(folds)));
+    outcome.validation = std::move(spread.mean);
+    if (folds > 1) outcome.spread = std::move(spread.deviation);
+    outcome.weights = std::move(tally.weights);
+  }
+  return all;
+}
+
+}  // namespace snapfit
