@@ -34,6 +34,7 @@ inline constexpr int kJpegScans = 256;
 inline constexpr int kFolderDepth = 16;
 inline constexpr std::size_t kDownloadBytes = 1UL << 30;
 inline constexpr std::size_t kColumns = 1 << 20;
+inline constexpr std::size_t kTableRows = 2'000'000'000;
 inline constexpr std::size_t kTableRowBytes = 64 << 20;
 inline constexpr std::size_t kClasses = 100'000;
 inline constexpr std::size_t kEmbeddedCategories = 1 << 20;

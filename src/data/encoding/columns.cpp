@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <limits>
+#include <set>
 
 #include "core/format.hpp"
 
@@ -159,18 +160,31 @@ Column as_categories(const Column& numbers) {
   return column;
 }
 
-Column as_numbers(const Column& categories) {
+bool holds_booleans(const Column& column) {
+  std::set<std::string> words;
+  for (const std::string& level : column.levels) {
+    if (!parse_boolean(level)) return false;
+    words.insert(lower_case(level));
+  }
+  const std::string both = join({words.begin(), words.end()}, " ");
+  return both == "false true" || both == "no yes" || both == "f t" || both == "n y";
+}
+
+Column as_numbers(const Column& categories, std::size_t* strays) {
+  constexpr double kGap = std::numeric_limits<double>::quiet_NaN();
   std::vector<std::optional<double>> values;
   for (const std::string& level : categories.levels) values.push_back(level_value(level));
   Column column{.name = categories.name};
   column.numbers.reserve(categories.codes.size());
   for (const std::int32_t code : categories.codes) {
-    const std::optional<double> value = code < 0 ? std::numeric_limits<double>::quiet_NaN() : values[code];
-    if (!value) {
+    const std::optional<double> value = code < 0 ? kGap : values[code];
+    if (!value && strays != nullptr) {
+      ++*strays;
+    } else if (!value) {
       fail("column {} must hold numbers, but row {} has {}", in_quotes(column.name), column.numbers.size() + 1,
            in_quotes(categories.levels[code]));
     }
-    column.numbers.push_back(*value);
+    column.numbers.push_back(value.value_or(kGap));
   }
   return column;
 }

@@ -69,8 +69,11 @@ void check_column(const Column& column, std::size_t rows);
 /// Each distinct number as a category.
 Column as_categories(const Column& numbers);
 
-/// Throws InputError if a category in use is not a number.
-Column as_numbers(const Column& categories);
+/// Throws InputError if a category in use is not a number, unless `strays` is given to count those as gaps.
+Column as_numbers(const Column& categories, std::size_t* strays = nullptr);
+
+/// Whether a column's categories are a yes and a no, in any letter case.
+bool holds_booleans(const Column& column);
 
 /// Such as 007: text that a number would not echo.
 bool is_zero_padded(std::string_view text);

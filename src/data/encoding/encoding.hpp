@@ -42,6 +42,7 @@ struct Feature {
   double bin_gain = 1;
   std::vector<double> periods;
   Spelling spelling;
+  bool boolean = false;  ///< A number that was yes and no, or true and false. Any other word is a gap.
 
   std::vector<std::string> levels;
   int embedding_size = 0;  ///< Positive for an embedded category.

@@ -173,6 +173,24 @@ std::vector<const Column*> learnable_columns(const Dataset& data) {
   return columns;
 }
 
+Feature fit_column(const Column& column, std::span<const u32> rows, const FeatureStyle& style) {
+  if (holds_booleans(column)) {
+    Feature feature = fit_column(as_numbers(column), rows, style);
+    feature.boolean = true;
+    return feature;
+  }
+  Feature feature{.name = column.name, .kind = column.kind, .spelling = column.spelling};
+  if (column.kind == ColumnKind::category) {
+    fit_category(column, rows, style.most_one_hot, feature);
+    return feature;
+  }
+  Values values;
+  values.finite.reserve(column.size());
+  for_rows(rows, column.size(), [&](std::size_t row) { values.add(column.numbers[row]); });
+  fit_number(values, style, feature);
+  return feature;
+}
+
 void fit_table(const Dataset& data, const EncodingOptions& options, std::span<const u32> rows, Encoding& encoding) {
   const std::vector<const Column*> columns = learnable_columns(data);
   const FeatureStyle style =
@@ -182,13 +200,7 @@ void fit_table(const Dataset& data, const EncodingOptions& options, std::span<co
   std::vector<Feature>& features = encoding.features;
   features.resize(columns.size());
   parallel_for(columns.size(), threads_for(data.rows() * columns.size(), options.threads), [&](std::size_t i) {
-    const Column& column = *columns[i];
-    features[i] = Feature{.name = column.name, .kind = column.kind, .spelling = column.spelling};
-    if (column.kind == ColumnKind::category) return fit_category(column, rows, style.most_one_hot, features[i]);
-    Values values;
-    values.finite.reserve(column.size());
-    for_rows(rows, column.size(), [&](std::size_t row) { values.add(column.numbers[row]); });
-    fit_number(values, style, features[i]);
+    features[i] = fit_column(*columns[i], rows, style);
   });
 
   constexpr int kWorthEmbedding = 32;

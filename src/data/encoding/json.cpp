@@ -37,6 +37,7 @@ void feature_fields(SomeFeature& feature, Field field) {
   field("edges", feature.edges, kDefault.edges);
   field("bin_gain", feature.bin_gain, kDefault.bin_gain);
   field("periods", feature.periods, kDefault.periods);
+  field("boolean", feature.boolean, kDefault.boolean);
   field("levels", feature.levels, kDefault.levels);
   field("embedding_size", feature.embedding_size, kDefault.embedding_size);
 }

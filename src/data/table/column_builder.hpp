@@ -1,0 +1,90 @@
+// Turning one column's cells into values. Until its kind is known, a column is held as categories,
+// which loses nothing, so that a file is read once and never kept as text.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "data/table/tokenizer.hpp"
+#include "snapfit/dataset.hpp"
+
+namespace snapfit::table {
+
+/// What the caller wants of a column.
+enum class Wanted {
+  nothing,
+  anything,
+  target,  ///< Numbers or classes, never dates or identifiers.
+  numbers,
+  dates,
+  categories,
+};
+
+struct ColumnPlan {
+  Wanted wanted = Wanted::nothing;
+  bool strays_are_gaps = false;
+  std::optional<Spelling> learned;                   ///< How the column was written in training.
+  const std::vector<std::string>* levels = nullptr;  ///< Its categories in training.
+};
+
+/// Cells that fit neither the column's kind nor a spelling of a gap.
+struct Strays {
+  std::size_t count = 0;
+  std::size_t first_line = 0;
+  std::string first;
+
+  void add(std::size_t more, std::size_t line, std::string_view text);
+};
+
+/// One block's share of a column.
+struct Piece {
+  std::vector<double> numbers;
+  std::vector<std::int32_t> codes;
+  std::unordered_map<std::string_view, std::int32_t> index;
+  std::vector<std::pair<Cell, std::size_t>> levels;  ///< Each with the line that it is first on.
+  Strays strays;
+
+  void clear();
+};
+
+class ColumnBuilder {
+ public:
+  ColumnBuilder(std::string name, ColumnPlan plan);
+
+  /// Any number of threads may do this at once, each into its own piece.
+  void read(const Cell& cell, std::size_t line, Piece& piece) const;
+  /// Pieces come in the file's order. `first_line` is that of the piece's block.
+  void append(const Piece& piece, std::size_t first_line);
+
+  /// Fixes the kind, and converts what has been read.
+  void settle(ColumnKind kind, Spelling spelling = {}, std::string unit = {});
+  /// Sets aside a column of categories that turn out all to differ, before they fill the memory.
+  void drop_if_identifier();
+  /// Hands over the rows so far.
+  Column take();
+
+  [[nodiscard]] const ColumnPlan& plan() const { return plan_; }
+  [[nodiscard]] const Column& column() const { return column_; }
+  [[nodiscard]] bool settled() const { return settled_; }
+  [[nodiscard]] bool is_read() const { return column_.kind <= ColumnKind::date; }
+  [[nodiscard]] const Strays& strays() const { return strays_; }
+  [[nodiscard]] std::size_t first_line_of(std::size_t level) const { return first_lines_[level]; }
+  [[nodiscard]] std::vector<std::size_t> level_counts() const;
+
+ private:
+  [[nodiscard]] std::optional<double> value_of(std::string_view text) const;
+  [[nodiscard]] double value_or_gap(const Cell& cell, std::size_t line, Strays& strays) const;
+  void forget_levels();
+
+  ColumnPlan plan_;
+  Column column_;
+  bool settled_ = false;
+  std::string unit_;
+  std::unordered_map<std::string, std::int32_t> index_;
+  std::vector<std::size_t> first_lines_;
+  Strays strays_;
+};
+
+}  // namespace snapfit::table

@@ -1,0 +1,169 @@
+#include "data/table/dates.hpp"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <span>
+
+#include "data/encoding/columns.hpp"
+#include "data/table/characters.hpp"
+
+namespace snapfit::table {
+namespace {
+
+constexpr double kSecondsInDay = 86'400;
+constexpr std::array<std::string_view, 12> kMonths = {"january", "february", "march",     "april",   "may",      "june",
+                                                      "july",    "august",   "september", "october", "november", "december"};
+constexpr std::array<std::string_view, 7> kWeekdays = {"monday", "tuesday",  "wednesday", "thursday",
+                                                       "friday", "saturday", "sunday"};
+
+struct Field {
+  int value = 0;
+  int digits = 0;  ///< 0 for a month's name.
+};
+
+Field take_figures(std::string_view& text, int most = 9) {
+  Field field;
+  for (; field.digits < most && !text.empty() && is_digit(text.front()); text.remove_prefix(1), ++field.digits) {
+    field.value = field.value * 10 + (text.front() - '0');
+  }
+  return field;
+}
+
+void skip_any(std::string_view& text, std::string_view marks) {
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(marks)));
+}
+
+/// The place from 1 of the name that `text` starts with, or 0. Three letters of it are enough.
+int take_name(std::string_view& text, std::span<const std::string_view> names) {
+  const std::string_view word(text.begin(), std::ranges::find_if_not(text, is_letter));
+  if (word.size() < 3) return 0;
+  const std::string lower = lower_case(word);
+  const auto found = std::ranges::find_if(names, [&](std::string_view name) { return name.starts_with(lower); });
+  if (found == names.end()) return 0;
+  text.remove_prefix(word.size());
+  return static_cast<int>(found - names.begin()) + 1;
+}
+
+bool starts_with_time(std::string_view text) { return take_figures(text, 2).digits > 0 && text.starts_with(':'); }
+
+/// Seconds to add to a local time to make it UTC.
+std::optional<int> parse_zone(std::string_view text) {
+  static_cast<void>(take(text, "Z") || take(text, "UTC") || take(text, "GMT"));
+  if (text.empty()) return 0;
+  const int sign = take(text, "+") ? -1 : take(text, "-") ? 1 : 0;
+  const Field hours = take_figures(text, 2);
+  take(text, ":");
+  const Field minutes = take_figures(text, 2);
+  if (sign == 0 || hours.digits == 0 || !text.empty()) return std::nullopt;
+  return sign * (hours.value * 3600 + minutes.value * 60);
+}
+
+/// Seconds since midnight in UTC.
+std::optional<double> parse_time(std::string_view text) {
+  Field hour = take_figures(text, 2);
+  take(text, ":");
+  const Field minute = take_figures(text, 2);
+  take(text, ":");
+  double seconds = take_figures(text, 2).value;
+  if (take(text, ".") || take(text, ",")) {
+    for (double place = 0.1; !text.empty() && is_digit(text.front()); place /= 10) {
+      seconds += place * take_figures(text, 1).value;
+    }
+  }
+  skip_any(text, " ");
+  const bool morning = take(text, "AM") || take(text, "am") || take(text, "a.m.");
+  if (morning || take(text, "PM") || take(text, "pm") || take(text, "p.m.")) hour.value = hour.value % 12 + (morning ? 0 : 12);
+  skip_any(text, " ");
+  const std::optional<int> zone = parse_zone(text);
+  if (!zone || hour.digits == 0 || minute.digits != 2 || hour.value > 24 || minute.value > 59 || seconds >= 61) {
+    return std::nullopt;
+  }
+  return hour.value * 3600 + minute.value * 60 + seconds + *zone;
+}
+
+std::optional<double> days_of(Field year, Field month, Field day) {
+  if ((year.digits != 2 && year.digits != 4) || month.digits > 2 || day.digits == 0 || day.digits > 2) return std::nullopt;
+  // POSIX's rule for two figures: 69 is 1969, and 68 is 2068.
+  const int century = year.digits == 4 ? 0 : year.value < 69 ? 2000 : 1900;
+  const std::chrono::year_month_day date = std::chrono::year(century + year.value) / month.value / day.value;
+  if (!date.ok() || date.year() < std::chrono::year(1000)) return std::nullopt;
+  return std::chrono::sys_days(date).time_since_epoch().count();
+}
+
+/// A date's figures and month name, and the one mark that stands between its figures.
+struct Fields {
+  std::array<Field, 3> items;
+  std::size_t count = 0;
+  char mark = 0;
+};
+
+Fields take_fields(std::string_view& text) {
+  Fields fields;
+  for (; fields.count < fields.items.size(); ++fields.count) {
+    std::string_view rest = text;
+    if (fields.count > 0) skip_any(rest, " -/.,");
+    if (starts_with_time(rest)) break;
+    const char mark = rest.size() == text.size() ? '\0' : text.front();
+    Field field = take_figures(rest);
+    if (field.digits == 0) field.value = take_name(rest, kMonths);
+    if (field.digits == 0 && field.value == 0) break;
+    static_cast<void>(take(rest, "st") || take(rest, "nd") || take(rest, "rd") || take(rest, "th"));
+    fields.mark = fields.count <= 1 || mark == fields.mark ? mark : '\0';
+    fields.items.at(fields.count) = field;
+    text = rest;
+  }
+  return fields;
+}
+
+DateReading certain(std::optional<double> days) { return {days, days}; }
+
+DateReading read_fields(const Fields& fields) {
+  constexpr Field kFirstDay = {1, 1};
+  const auto& [a, b, c] = fields.items;
+  const bool dashed = fields.mark == '-' || fields.mark == '/';
+  if (fields.count == 1) {
+    if (a.digits != 8 || a.value < 19000000 || a.value > 21000000) return {};
+    return certain(days_of({a.value / 10000, 4}, {a.value / 100 % 100, 2}, {a.value % 100, 2}));
+  }
+  if (fields.count == 2) {
+    const auto& [year, month] = a.digits == 4 ? std::pair(a, b) : std::pair(b, a);
+    if (year.digits != 4 || (month.digits != 0 && !(dashed && month.digits == 2))) return {};
+    return certain(days_of(year, month, kFirstDay));
+  }
+  if (fields.count < 3) return {};
+  if (a.digits == 0) return certain(days_of(c, a, b));
+  if (b.digits != 0 && !dashed && fields.mark != '.') return {};
+  if (a.digits == 4) return certain(days_of(a, b, c));
+  if (b.digits == 0) return certain(days_of(c, b, a));
+  if (dashed) return {days_of(c, b, a), days_of(c, a, b), c.digits == 2};
+  // With points the day comes first everywhere, and 1.2.10 is a version.
+  if (c.digits == 2 && (a.digits != 2 || b.digits != 2)) return {};
+  const std::optional<double> days = days_of(c, b, a);
+  return {days, days ? days : days_of(c, a, b), c.digits == 2};
+}
+
+}  // namespace
+
+std::optional<double> DateReading::in(DateOrder order) const {
+  if (order == DateOrder::day_first) return day_first;
+  if (order == DateOrder::month_first) return month_first;
+  if (is_ambiguous()) return std::nullopt;
+  return day_first ? day_first : month_first;
+}
+
+DateReading parse_date(std::string_view text) {
+  text = trimmed(text);
+  if (take_name(text, kWeekdays) != 0) skip_any(text, " ,.");
+  DateReading reading = starts_with_time(text) ? certain(0) : read_fields(take_fields(text));
+  if (!reading.is_date() || text.empty()) return reading;
+  skip_any(text, " ,T");
+  const std::optional<double> seconds = parse_time(text);
+  if (!seconds) return {};
+  for (std::optional<double>* days : {&reading.day_first, &reading.month_first}) {
+    if (*days) **days = (**days * kSecondsInDay + *seconds) / kSecondsInDay;
+  }
+  return reading;
+}
+
+}  // namespace snapfit::table

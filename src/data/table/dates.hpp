@@ -1,0 +1,27 @@
+// Dates and times as people write them.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "snapfit/dataset.hpp"
+
+namespace snapfit::table {
+
+/// Days since 1970 under each order of day and month. Text that is no date has neither.
+struct DateReading {
+  std::optional<double> day_first;
+  std::optional<double> month_first;
+  bool short_year = false;  ///< All in figures, with a year of two: it might have stood first.
+
+  [[nodiscard]] bool is_date() const { return day_first || month_first; }
+  [[nodiscard]] bool is_ambiguous() const { return day_first && month_first && day_first != month_first; }
+  /// With an unknown order, the only reading there is.
+  [[nodiscard]] std::optional<double> in(DateOrder order) const;
+};
+
+/// Reads 2024-01-31, 20240131, 31.01.2024, 1/31/24, 31 Jan 2024, January 31st, 2024 and 2024-01, with
+/// or without a weekday, a time and a zone, which is turned to UTC. A time alone is on day 0.
+DateReading parse_date(std::string_view text);
+
+}  // namespace snapfit::table

@@ -1,0 +1,78 @@
+#include "data/table/identifiers.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/format.hpp"
+#include "data/encoding/columns.hpp"
+#include "data/table/characters.hpp"
+
+namespace snapfit {
+namespace {
+
+/// Such as id, store_id, PassengerId and "ID number", but not paid or grid.
+bool names_an_id(std::string_view name) {
+  const std::string lower = lower_case(name);
+  if (lower.starts_with("id") && (lower.size() == 2 || !table::is_letter(lower[2]))) return true;
+  if (!lower.ends_with("id")) return false;
+  const char before = name[name.size() - 3];
+  return !table::is_letter(before) || (before >= 'a' && name[name.size() - 2] == 'I');
+}
+
+bool names_an_index(std::string_view name) {
+  constexpr std::array<std::string_view, 15> kNames = {"",         "#",         "index", "idx", "row", "rowid",  "rownum", "rownames",
+                                                       "rownumber", "unnamed:0", "no",    "nr",  "key", "serial", "uuid"};
+  std::string key = lower_case(name);
+  std::erase_if(key, [](char c) { return c == ' ' || c == '_' || c == '.'; });
+  return std::ranges::find(kNames, key) != kNames.end();
+}
+
+bool nearly_all(std::size_t part, std::size_t whole) { return whole > 1 && 20 * part >= 19 * whole; }
+
+/// Numbers say nothing of their purpose, and a count from 1 may be a time, so only a name makes an identifier.
+ColumnKind kind_of_numbers(const Column& column) {
+  const bool is_id = names_an_id(column.name);
+  if (!is_id && !names_an_index(column.name)) return ColumnKind::number;
+  std::vector<double> values = column.numbers;
+  std::erase_if(values, [](double value) { return std::isnan(value); });
+  if (!std::ranges::all_of(values, [](double value) { return value == std::floor(value); })) return ColumnKind::number;
+  std::ranges::sort(values);
+  const auto distinct = static_cast<std::size_t>(std::unique(values.begin(), values.end()) - values.begin());
+  if (nearly_all(distinct, values.size())) return ColumnKind::identifier;
+  return is_id ? ColumnKind::category : ColumnKind::number;
+}
+
+}  // namespace
+
+ColumnKind kind_of_words(const Column& column) {
+  // In a handful of rows, real categories may all differ too.
+  constexpr std::size_t kEnoughRows = 20;
+  const auto blank = std::ranges::find(column.levels, "") - column.levels.begin();
+  const auto filled = static_cast<std::size_t>(std::ranges::count_if(column.codes, [&](int code) { return code >= 0 && code != blank; }));
+  const std::size_t distinct = column.levels.size();
+  const bool is_named = names_an_id(column.name) || names_an_index(column.name);
+  if (filled < kEnoughRows && !is_named) return ColumnKind::category;
+  std::size_t spaces = 0;
+  for (const std::string& level : column.levels) spaces += std::ranges::count(level, ' ');
+  if (2 * distinct > filled && spaces >= 3 * distinct) return ColumnKind::text;
+  return nearly_all(distinct, filled) ? ColumnKind::identifier : ColumnKind::category;
+}
+
+void drop_identifiers(Dataset& data, const Notify& notify, const std::vector<std::string>& spared) {
+  for (Column& column : data.columns) {
+    if (std::ranges::find(spared, column.name) != spared.end()) continue;
+    ColumnKind kind = column.kind;
+    if (kind == ColumnKind::category) kind = kind_of_words(column);
+    if (kind == ColumnKind::number) kind = kind_of_numbers(column);
+    if (kind == ColumnKind::category && column.kind == ColumnKind::number) column = as_categories(column);
+    if (kind != ColumnKind::identifier && kind != ColumnKind::text) continue;
+    const std::string_view flag = column.kind == ColumnKind::number ? "--numeric" : "--categorical";
+    column = Column{.name = column.name, .kind = kind};
+    if (!notify) continue;
+    const std::string_view what = kind == ColumnKind::text ? "free text" : "an index or identifier";
+    notify(formatted("column {} is {}, so it is dropped ({} keeps it)", in_quotes(column.name), what, flag));
+  }
+}
+
+}  // namespace snapfit

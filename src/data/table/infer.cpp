@@ -1,0 +1,183 @@
+#include "data/table/infer.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/format.hpp"
+#include "core/parallel.hpp"
+#include "data/encoding/columns.hpp"
+#include "data/table/dates.hpp"
+#include "data/table/numbers.hpp"
+
+namespace snapfit::table {
+namespace {
+
+/// Counts the cells that can be read by either of two conventions, or by just one.
+struct Tally {
+  std::size_t cells = 0;
+  std::size_t distinct = 0;
+  std::size_t first_only = 0;
+  std::size_t second_only = 0;
+  std::optional<std::size_t> ambiguous_level;
+
+  void add(std::optional<double> first, std::optional<double> second, std::size_t level, std::size_t count) {
+    if (!first && !second) return;
+    cells += count;
+    ++distinct;
+    first_only += second ? 0 : count;
+    second_only += first ? 0 : count;
+    if (first && second && first != second && !ambiguous_level) ambiguous_level = level;
+  }
+
+  template <class Convention>
+  [[nodiscard]] std::optional<Convention> shown(Convention first, Convention second) const {
+    if (first_only + second_only == 0) return std::nullopt;
+    return first_only >= second_only ? first : second;
+  }
+  [[nodiscard]] std::optional<char> decimal() const { return shown('.', ','); }
+  [[nodiscard]] std::optional<DateOrder> order() const { return shown(DateOrder::day_first, DateOrder::month_first); }
+};
+
+template <class Convention>
+std::optional<Convention> only_one(const std::set<Convention>& seen) {
+  return seen.size() == 1 ? std::optional(*seen.begin()) : std::nullopt;
+}
+
+/// The unit that most cells end in, such as "kg".
+std::string usual_unit(const std::vector<std::string>& levels, const std::vector<std::size_t>& counts) {
+  std::unordered_map<std::string_view, std::size_t> units;
+  std::size_t filled = 0;
+  for (std::size_t level = 0; level < levels.size(); ++level) {
+    if (is_gap(levels[level])) continue;
+    filled += counts[level];
+    units[unit_of(levels[level])] += counts[level];
+  }
+  for (const auto& [unit, count] : units) {
+    if (10 * count >= 9 * filled) return std::string(unit);
+  }
+  return {};
+}
+
+[[noreturn]] void fail_as_ambiguous(const ColumnBuilder& builder, std::size_t level, std::string_view choice) {
+  throw LineError(builder.first_line_of(level), formatted("{} in column {} can be read in two ways: give {}",
+                                                          in_quotes(builder.column().levels[level]),
+                                                          in_quotes(builder.column().name), choice));
+}
+
+std::string example(const ColumnBuilder& builder, std::size_t level) {
+  return formatted("{} on line {}", in_quotes(builder.column().levels[level]), builder.first_line_of(level) + 1);
+}
+
+}  // namespace
+
+struct Inference::Survey {
+  std::size_t filled = 0;
+  Tally numbers;
+  Tally dates;
+  std::size_t distinct_words = 0;
+  std::size_t first_word = 0;
+  bool zero_padded = false;
+  std::optional<std::size_t> short_year_level;
+  std::string unit;
+  ColumnKind kind = ColumnKind::category;
+};
+
+Inference::Survey Inference::survey_of(const ColumnBuilder& builder) {
+  const std::vector<std::string>& levels = builder.column().levels;
+  const std::vector<std::size_t> counts = builder.level_counts();
+  Survey survey{.unit = usual_unit(levels, counts)};
+  for (std::size_t level = 0; level < levels.size(); ++level) {
+    const std::string& text = levels[level];
+    const std::optional<double> with_point = parse_number(text, '.', survey.unit);
+    const std::optional<double> with_comma = parse_number(text, ',', survey.unit);
+    if (!with_point && !with_comma && is_gap(text)) continue;
+    const DateReading date = parse_date(text);
+    survey.filled += counts[level];
+    survey.numbers.add(with_point, with_comma, level, counts[level]);
+    survey.dates.add(date.day_first, date.month_first, level, counts[level]);
+    survey.zero_padded |= is_zero_padded(text);
+    if (date.short_year && date.is_date() && !survey.short_year_level) survey.short_year_level = level;
+    if (!with_point && !with_comma && survey.distinct_words++ == 0) survey.first_word = level;
+  }
+  survey.kind = kind_of(builder, survey);
+  return survey;
+}
+
+ColumnKind Inference::kind_of(const ColumnBuilder& builder, const Survey& survey) {
+  const Wanted wanted = builder.plan().wanted;
+  if (wanted == Wanted::dates) return ColumnKind::date;
+  if (wanted == Wanted::numbers || survey.filled == 0) return ColumnKind::number;
+  // Numbers such as 20240131 are dates only if every one of them is.
+  const bool are_dates = 2 * survey.numbers.cells > survey.filled ? survey.dates.cells == survey.filled
+                                                                  : 5 * survey.dates.cells >= 4 * survey.filled;
+  if (are_dates && wanted == Wanted::anything) return ColumnKind::date;
+  const std::size_t words = survey.filled - survey.numbers.cells;
+  if (survey.zero_padded || 2 * words > survey.filled) return ColumnKind::category;
+  // Words that belong: a grade such as "5+" that recurs among a few numbers, or codes of mixed form.
+  const bool are_grades = survey.numbers.distinct <= 16 && words >= 3 * survey.distinct_words && 100 * words >= survey.filled;
+  const bool are_codes = survey.distinct_words >= 10 && 10 * words >= survey.filled;
+  return words > 0 && (are_grades || are_codes) ? ColumnKind::category : ColumnKind::number;
+}
+
+void Inference::settle_numbers(ColumnBuilder& builder, const Survey& survey, bool now) {
+  const std::optional<Spelling>& learned = builder.plan().learned;
+  std::optional<char> decimal = decimal_ ? decimal_ : survey.numbers.decimal();
+  if (!decimal) decimal = only_one(decimals_seen_);
+  if (const auto level = survey.numbers.ambiguous_level; !decimal && level) {
+    // 1.234 is doubtful only where semicolons hint at decimal commas. 1,234 always is.
+    const bool has_comma = builder.column().levels[*level].find(',') != std::string::npos;
+    if (has_comma || separator_ == ';') {
+      if (!now) return;
+      if (!learned && separator_ != ',') fail_as_ambiguous(builder, *level, "--decimal . or --decimal ,");
+      decimal = separator_ == ',' || !learned ? '.' : learned->decimal;
+      notices_.push_back(formatted("read {} with '{}' as the decimal mark (--decimal changes that)", example(builder, *level), *decimal));
+    }
+  }
+  const char usual = learned && separator_ != ',' ? learned->decimal : '.';
+  builder.settle(ColumnKind::number, {.decimal = decimal.value_or(usual)}, survey.unit);
+}
+
+void Inference::settle_dates(ColumnBuilder& builder, const Survey& survey, bool now) {
+  std::optional<DateOrder> order = date_order_ != DateOrder::unknown ? date_order_ : survey.dates.order();
+  if (const auto level = survey.dates.ambiguous_level; !order && level) {
+    if (!now) return;
+    order = only_one(orders_seen_).value_or(builder.plan().learned.value_or(Spelling{}).date_order);
+    if (order == DateOrder::unknown) fail_as_ambiguous(builder, *level, "--date-order dmy or --date-order mdy");
+  }
+  if (survey.short_year_level && !builder.plan().learned) {
+    notices_.push_back(formatted("took the last two figures of {} for the year", example(builder, *survey.short_year_level)));
+  }
+  builder.settle(ColumnKind::date, {.date_order = order.value_or(builder.plan().learned.value_or(Spelling{}).date_order)});
+}
+
+std::vector<std::string> Inference::settle(std::vector<ColumnBuilder>& columns, bool now, int threads) {
+  std::vector<ColumnBuilder*> open;
+  for (ColumnBuilder& builder : columns) {
+    if (!builder.settled()) open.push_back(&builder);
+  }
+  std::vector<Survey> surveys(open.size());
+  parallel_for(open.size(), threads, [&](std::size_t i) { surveys[i] = survey_of(*open[i]); });
+  for (const Survey& survey : surveys) {
+    if (const auto decimal = survey.numbers.decimal(); decimal && survey.kind == ColumnKind::number) decimals_seen_.insert(*decimal);
+    if (const auto order = survey.dates.order(); order && survey.kind == ColumnKind::date) orders_seen_.insert(*order);
+  }
+  for (std::size_t i = 0; i < open.size(); ++i) {
+    ColumnBuilder& builder = *open[i];
+    const Survey& survey = surveys[i];
+    if (survey.filled == 0 && !now) continue;
+    if (survey.kind == ColumnKind::number) {
+      settle_numbers(builder, survey, now);
+    } else if (survey.kind == ColumnKind::date) {
+      settle_dates(builder, survey, now);
+    } else {
+      if (survey.distinct_words > 0 && 4 * survey.numbers.cells >= survey.filled) {
+        notices_.push_back(formatted("column {} has numbers but also words, such as {}, so it holds categories (--numeric makes the words gaps)",
+                                     in_quotes(builder.column().name), example(builder, survey.first_word)));
+      }
+      builder.settle(ColumnKind::category);
+    }
+  }
+  return std::exchange(notices_, {});
+}
+
+}  // namespace snapfit::table

@@ -1,0 +1,232 @@
+#include "data/table/layout.hpp"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+#include <set>
+#include <span>
+
+#include "core/format.hpp"
+#include "data/encoding/columns.hpp"
+#include "data/table/characters.hpp"
+
+namespace snapfit::table {
+namespace {
+
+using Records = std::span<const Record>;
+
+bool is_comment(const Record& record) { return !record.cells[0].quoted && record.cells[0].text.starts_with('#'); }
+
+/// Whether the rows below have values, and hardly anything else, in `column`.
+bool holds_values(Records below, std::size_t column) {
+  std::array<std::size_t, 3> counts{};
+  for (const Record& record : below) {
+    if (column < record.cells.size()) ++counts.at(static_cast<std::size_t>(record.contents[column]));
+  }
+  const auto [gaps, values, words] = counts;
+  return values > 3 * words;
+}
+
+/// How many cells of the first record have `content` where the rest have values.
+std::size_t count_over_values(Records records, Content content) {
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < records[0].cells.size(); ++i) {
+    count += records[0].contents[i] == content && holds_values(records.subspan(1), i) ? 1 : 0;
+  }
+  return count;
+}
+
+/// R leaves out the name of the column of row names.
+bool lacks_first_name(const Record& record, std::size_t width) {
+  return width > 2 && record.cells.size() + 1 == width && record.count(Content::value) == 0;
+}
+
+bool is_title(Records records, std::size_t width) {
+  const Record& record = records[0];
+  if (records.size() == 1 || (2 * record.count(Content::value) > record.filled() && !is_comment(record))) return false;
+  const auto is_fuller_header = [&](const Record& later) {
+    return later.cells.size() >= width && later.count(Content::value) == 0 && later.filled() > record.filled();
+  };
+  const bool header_follows = std::ranges::any_of(records.subspan(1) | std::views::take(10), is_fuller_header);
+  if (is_comment(record) && (is_comment(records[1]) || header_follows || record.cells[0].text == "#")) {
+    return record.cells.size() != width || header_follows || is_comment(records[1]);
+  }
+  if (record.cells.size() + 1 == width && width > 2) return header_follows;
+  if (record.cells.size() != width) return header_follows || record.cells.size() < width || is_comment(record);
+  // A spreadsheet pads its titles to the table's width.
+  return header_follows && 2 * record.filled() <= width && (width > 2 || record.contents[0] != Content::nothing);
+}
+
+/// The first record that has most of the expected names, and is not a title that mentions one.
+std::optional<std::size_t> find_expected(Records records, std::size_t width, const std::vector<std::string>& expected) {
+  for (std::size_t i = 0; i < std::min(records.size(), kMostTitleRecords) && !expected.empty(); ++i) {
+    if (2 * records[i].matches(expected) >= expected.size() && !is_title(records.subspan(i), width)) return i;
+  }
+  return std::nullopt;
+}
+
+/// pandas names the columns of an array 0, 1, 2...
+bool counts_columns(Records records) {
+  const std::vector<Cell>& cells = records[0].cells;
+  const std::size_t first = cells[0].text.empty() ? 1 : 0;
+  if (cells.size() < 2 || records.size() < 2) return false;
+  for (std::size_t i = first; i < cells.size(); ++i) {
+    if (cells[i].text != std::to_string(i - first)) return false;
+  }
+  const auto has_point = [](const Cell& cell) { return cell.text.find('.') != std::string_view::npos; };
+  return first == 1 || (cells.size() > 2 && has_point(records[1].cells[0]) && has_point(records.back().cells[0]));
+}
+
+/// In a table of words, a first row of data shares some with the rows below it, and a header does not.
+bool words_recur(Records records) {
+  const std::vector<Cell>& first = records[0].cells;
+  std::size_t recurring = 0;
+  for (std::size_t i = 0; i < first.size(); ++i) {
+    const auto same = [&](const Record& row) { return i < row.cells.size() && row.cells[i].text == first[i].text; };
+    recurring += std::ranges::any_of(records.subspan(1), same) ? 1 : 0;
+  }
+  return 2 * recurring >= first.size();
+}
+
+bool looks_like_header(Records records) {
+  if (counts_columns(records) || count_over_values(records, Content::word) > 0) return true;
+  return records[0].count(Content::value) == 0 && records[0].filled() > 0 && !words_recur(records);
+}
+
+bool is_units_row(Records records) {
+  return records.size() > 2 && records[0].count(Content::value) == 0 && count_over_values(records, Content::word) >= 2;
+}
+
+/// Leaves out the last columns if they are empty, as after a separator at the end of each line.
+std::size_t used_width(Records records) {
+  std::size_t width = 1;
+  for (const Record& record : records) {
+    for (std::size_t i = width; i < std::min(record.cells.size(), records[0].cells.size()); ++i) {
+      if (!is_blank(record.cells[i])) width = i + 1;
+    }
+  }
+  return width;
+}
+
+std::vector<std::string> header_names(Records records, std::size_t usual) {
+  std::vector<std::string> names;
+  for (const Cell& cell : std::span(records[0].cells).first(used_width(records))) names.push_back(clean_text(cell));
+  // NumPy writes its header as a comment.
+  if (names[0] == "#" && names.size() > usual) names.erase(names.begin());
+  if (names[0].starts_with("# ") && !names[0].starts_with("# of")) names[0].erase(0, 2);
+  const auto ends_full = [&](const Record& row) { return row.cells.size() == usual && !is_blank(row.cells.back()); };
+  if (lacks_first_name(records[0], usual) && std::ranges::any_of(records, ends_full)) {
+    // Only row names all differ: otherwise it is the header that lacks a name somewhere.
+    std::set<std::string_view> firsts;
+    for (const Record& row : records.subspan(1)) firsts.insert(row.cells[0].text);
+    const bool are_quoted_or_words = records[1].cells[0].quoted || records[1].contents[0] == Content::word;
+    if (firsts.size() + 1 == records.size() && (are_quoted_or_words || records[1].cells[0].text == "1")) names.emplace(names.begin());
+  }
+  return names;
+}
+
+void name_columns(std::vector<std::string> names, Layout& layout) {
+  layout.first_is_unnamed = layout.has_header && names[0].empty();
+  std::set<std::string> taken;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (names[i].empty()) names[i] = numbered_name(i);
+    if (taken.contains(names[i])) layout.repeated_names.push_back(names[i]);
+    while (!taken.insert(names[i]).second) names[i] += formatted("_{}", i + 1);
+  }
+  layout.names = std::move(names);
+  if (layout.repeated_names.empty()) return;
+  layout.notices.push_back(formatted("the header repeats {}, so the later columns have their number added", some_of(layout.repeated_names)));
+}
+
+/// The separator that Excel's first line "sep=;" names.
+std::optional<char> declared_separator(std::string_view start) {
+  const bool declares = take(start, "sep=") && start.size() > 1 && (start[1] == '\n' || start[1] == '\r');
+  return declares ? std::optional(start[0]) : std::nullopt;
+}
+
+/// Finds the first record of the table, and whether it is a header.
+std::size_t find_top(Records records, std::size_t width, const LoadOptions& options,
+                     const std::vector<std::string>& expected, Layout& layout) {
+  const std::optional<std::size_t> named = options.header == false ? std::nullopt : find_expected(records, width, expected);
+  std::size_t top = named.value_or(0);
+  while (!named && top < kMostTitleRecords && is_title(records.subspan(top), width)) ++top;
+  const Record& first = records[top];
+  const bool are_words_data = first.count(Content::value) > 0 && count_over_values(records.subspan(top), Content::word) == 0;
+  layout.has_header = options.header.value_or((named && !(are_words_data && words_recur(records.subspan(top)))) || looks_like_header(records.subspan(top)));
+  if (top > 0) layout.notices.push_back(formatted("skipped {} above the table", counted(first.line, "line")));
+  if (layout.has_header && !named && !options.header && first.count(Content::value) > 0) {
+    layout.notices.push_back(formatted("took line {} for the header, though it has numbers (--no-header reads it as a row)", first.line + 1));
+  }
+  return top;
+}
+
+bool is_totals_row(const std::vector<Cell>& cells, std::string_view above) {
+  constexpr std::array<std::string_view, 8> kWords = {"total", "totals", "total:", "grand total", "sum", "summe", "gesamt", "totale"};
+  const std::string_view word = trimmed(std::ranges::find_if_not(cells, is_blank)->text);
+  if (std::ranges::find(kWords, lower_case(word)) == kWords.end()) return false;
+  return above.find(word) == std::string_view::npos;
+}
+
+}  // namespace
+
+std::string numbered_name(std::size_t index) { return formatted("column_{}", index + 1); }
+
+Layout find_layout(std::string_view start, const LoadOptions& options, const std::vector<std::string>& expected) {
+  Layout layout;
+  const std::optional<char> declared = declared_separator(start);
+  const std::optional<char> given = options.separator ? options.separator : declared;
+  layout.separator = given ? *given : find_separator(start, options, expected);
+  std::vector<Record> all = first_records(start, layout.separator);
+  if (declared && !all.empty()) all.erase(all.begin());
+  if (all.empty()) {
+    std::vector<Cell> cells;
+    Tokenizer(start, layout.separator).next(cells);
+    throw LineError(0, "there is no table here");
+  }
+  const std::size_t width = usual_width(all);
+  Records records = Records(all).subspan(find_top(all, width, options, expected, layout));
+  name_columns(layout.has_header ? header_names(records, width) : std::vector<std::string>(used_width(records)), layout);
+
+  std::size_t skipped = 0;
+  if (layout.has_header) {
+    for (const Cell& cell : records[0].cells) layout.header.emplace_back(cell.text);
+    skipped = is_units_row(records.subspan(1)) ? 2 : 1;
+    if (skipped == 2) layout.notices.push_back(formatted("skipped line {}, which has units or names and no values", records[1].line + 1));
+  }
+  Tokenizer tokenizer(start, layout.separator);
+  std::vector<Cell> cells;
+  while (tokenizer.bytes_read() < records[0].start) tokenizer.next(cells);
+  for (std::size_t i = 0; i < skipped; ++i) tokenizer.next(cells);
+  layout.first_byte = tokenizer.bytes_read();
+  layout.first_line = tokenizer.lines_read();
+  return layout;
+}
+
+std::size_t size_without_footer(std::string_view rows, const Layout& layout) {
+  constexpr int kMostLines = 20;
+  std::size_t size = rows.size();
+  std::size_t end = size;
+  bool has_notes = false;  // Lines of one cell, which are notes if a blank line sets them apart.
+  for (int i = 0; i < kMostLines && end > 0 && layout.names.size() > 1; ++i) {
+    std::string_view above = rows.substr(0, end);
+    static_cast<void>(take_last(above, "\r\n") || take_last(above, "\n") || take_last(above, "\r"));
+    const std::size_t start = above.find_last_of("\r\n") + 1;
+    const std::string_view line = above.substr(start);
+    if (std::ranges::count(line, '"') % 2 != 0) break;
+    const std::vector<Record> records = first_records(line, layout.separator);
+    end = start;
+    if (records.empty()) {
+      if (has_notes) size = start;
+      has_notes = false;
+    } else if (line.starts_with("```") || is_totals_row(records[0].cells, rows.substr(0, start))) {
+      size = start;
+    } else if (records[0].cells.size() == 1 && records[0].contents[0] == Content::word) {
+      has_notes = true;
+    } else {
+      break;
+    }
+  }
+  return size;
+}
+
+}  // namespace snapfit::table

@@ -1,0 +1,48 @@
+// Which of a file's columns are features, targets and the rest, and putting them in a Dataset.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/encoding/columns.hpp"
+#include "data/table/scanner.hpp"
+
+namespace snapfit::table {
+
+/// Finds the columns that flags name: by name, by number from 1, or as "first" and "last".
+class ColumnFinder {
+ public:
+  explicit ColumnFinder(const Scanner& scanner) : scanner_(scanner), index_(scanner.layout().names) {}
+
+  [[nodiscard]] std::optional<std::size_t> by_name(const std::string& name) const;
+  [[nodiscard]] std::optional<std::size_t> find(const std::string& name) const;
+  /// Throws InputError, naming `flag` and the columns that there are, for one that is absent.
+  [[nodiscard]] std::vector<std::size_t> require(const std::vector<std::string>& names, std::string_view flag) const;
+  /// An empty name is no column.
+  [[nodiscard]] std::optional<std::size_t> require_one(const std::string& name, std::string_view flag) const;
+  /// What the file has, for a message about what it lacks.
+  [[nodiscard]] std::string describe() const;
+
+ private:
+  const Scanner& scanner_;
+  NameIndex index_;
+};
+
+struct Roles {
+  std::vector<ColumnPlan> plans;  ///< One for each of the file's columns.
+  std::vector<std::size_t> features;
+  std::vector<std::size_t> targets;
+  std::optional<std::size_t> weight;
+  std::optional<std::size_t> group;
+};
+
+/// Takes the rows that `scanner` has read.
+Dataset take_dataset(Scanner& scanner, const Roles& roles);
+
+/// Counts what it drops in a notice. Throws InputError if no row is left, or if one lacks its weight.
+void drop_rows_without_target(Dataset& data, const Scanner& scanner);
+
+bool is_gap_at(const Column& column, std::size_t row);
+
+}  // namespace snapfit::table
