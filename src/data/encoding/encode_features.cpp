@@ -174,7 +174,8 @@ std::vector<const Column*> match_features(const Encoding& encoding, const std::v
 }
 
 /// `column` with the feature's kind. A data frame may hold codes as numbers, or only gaps as anything.
-const Column& conform(const Column& column, const Feature& feature, std::size_t rows, std::deque<Column>& converted, std::size_t& unseen) {
+const Column& conform(const Column& column, const Feature& feature, std::size_t rows, std::deque<Column>& converted,
+                      std::size_t& unseen) {
   const auto refuse = [&] {
     fail("column {} was a {} in training, but is now of the kind {}", in_quotes(feature.name), kind_name(feature.kind),
          kind_name(column.kind));
@@ -183,7 +184,9 @@ const Column& conform(const Column& column, const Feature& feature, std::size_t 
   check_column(column, rows);
   if (column.kind == feature.kind) return column;
   if (feature.kind == ColumnKind::category) return converted.emplace_back(as_categories(column));
-  const Column& numbers = column.kind == ColumnKind::category ? converted.emplace_back(as_numbers(column, feature.boolean ? &unseen : nullptr)) : column;
+  const Column& numbers = column.kind == ColumnKind::category
+                              ? converted.emplace_back(as_numbers(column, feature.boolean ? &unseen : nullptr))
+                              : column;
   const bool changes_meaning = feature.kind == ColumnKind::date || column.kind == ColumnKind::date;
   if (changes_meaning && !std::ranges::all_of(numbers.numbers, [](double x) { return std::isnan(x); })) refuse();
   return numbers;

@@ -199,9 +199,8 @@ void fit_table(const Dataset& data, const EncodingOptions& options, std::span<co
               }));
   std::vector<Feature>& features = encoding.features;
   features.resize(columns.size());
-  parallel_for(columns.size(), threads_for(data.rows() * columns.size(), options.threads), [&](std::size_t i) {
-    features[i] = fit_column(*columns[i], rows, style);
-  });
+  parallel_for(columns.size(), threads_for(data.rows() * columns.size(), options.threads),
+               [&](std::size_t i) { features[i] = fit_column(*columns[i], rows, style); });
 
   constexpr int kWorthEmbedding = 32;
   while (input_shape(encoding).front() > kMostInputs) {

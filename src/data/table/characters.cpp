@@ -83,7 +83,8 @@ std::size_t TextStream::detect(std::string_view start) {
 void TextStream::decode_utf16(std::string& text) {
   const std::size_t high = form_ == Form::utf16_big ? 0 : 1;
   const auto unit = [&](std::size_t at) -> char32_t {
-    return static_cast<unsigned char>(undecoded_[at + high]) << 8 | static_cast<unsigned char>(undecoded_[at + 1 - high]);
+    return static_cast<unsigned char>(undecoded_[at + high]) << 8 |
+           static_cast<unsigned char>(undecoded_[at + 1 - high]);
   };
   std::size_t at = 0;
   for (; at + 2 <= undecoded_.size(); at += 2) {

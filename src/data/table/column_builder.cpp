@@ -67,7 +67,8 @@ void mark_gaps(Column& column) {
 /// What training knew as a category stays one, however this file would be read alone.
 void mark_gaps_as_learned(Column& column, const std::vector<std::string>& known) {
   const std::vector<int> places = match_levels(column.levels, known);
-  const bool known_are_numbers = std::ranges::all_of(known, [](const std::string& level) { return level_value(level).has_value(); });
+  const bool known_are_numbers =
+      std::ranges::all_of(known, [](const std::string& level) { return level_value(level).has_value(); });
   rename_levels(column, [&](const std::string& level) -> std::optional<std::string> {
     if (places[&level - column.levels.data()] >= 0) return level;
     if (is_gap(level)) return std::nullopt;
@@ -97,7 +98,8 @@ void Piece::clear() {
 
 ColumnBuilder::ColumnBuilder(std::string name, ColumnPlan plan)
     : plan_(plan),
-      column_{.name = std::move(name), .kind = plan.wanted == Wanted::nothing ? ColumnKind::text : ColumnKind::category},
+      column_{.name = std::move(name),
+              .kind = plan.wanted == Wanted::nothing ? ColumnKind::text : ColumnKind::category},
       settled_(plan.wanted == Wanted::nothing || plan.wanted == Wanted::categories) {}
 
 std::optional<double> ColumnBuilder::value_of(std::string_view text) const {
@@ -112,7 +114,8 @@ double ColumnBuilder::value_or_gap(const Cell& cell, std::size_t line, Strays& s
   if (is_gap(text)) return kGap;
   if (const std::optional<double> value = value_of(text)) return *value;
   // A column of 0 and 1 in training may be true and false later.
-  if (const std::optional<bool> truth = parse_boolean(text); truth && text.size() > 1 && plan_.learned && column_.kind == ColumnKind::number) {
+  if (const std::optional<bool> truth = parse_boolean(text);
+      truth && text.size() > 1 && plan_.learned && column_.kind == ColumnKind::number) {
     return *truth ? 1 : 0;
   }
   strays.add(1, line, text);

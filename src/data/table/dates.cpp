@@ -12,8 +12,9 @@ namespace snapfit::table {
 namespace {
 
 constexpr double kSecondsInDay = 86'400;
-constexpr std::array<std::string_view, 12> kMonths = {"january", "february", "march",     "april",   "may",      "june",
-                                                      "july",    "august",   "september", "october", "november", "december"};
+constexpr std::array<std::string_view, 12> kMonths = {"january",   "february", "march",    "april",
+                                                      "may",       "june",     "july",     "august",
+                                                      "september", "october",  "november", "december"};
 constexpr std::array<std::string_view, 7> kWeekdays = {"monday", "tuesday",  "wednesday", "thursday",
                                                        "friday", "saturday", "sunday"};
 
@@ -73,7 +74,8 @@ std::optional<double> parse_time(std::string_view text) {
   }
   skip_any(text, " ");
   const bool morning = take(text, "AM") || take(text, "am") || take(text, "a.m.");
-  if (morning || take(text, "PM") || take(text, "pm") || take(text, "p.m.")) hour.value = hour.value % 12 + (morning ? 0 : 12);
+  if (morning || take(text, "PM") || take(text, "pm") || take(text, "p.m."))
+    hour.value = hour.value % 12 + (morning ? 0 : 12);
   skip_any(text, " ");
   const std::optional<int> zone = parse_zone(text);
   if (!zone || hour.digits == 0 || minute.digits != 2 || hour.value > 24 || minute.value > 59 || seconds >= 61) {
@@ -83,7 +85,8 @@ std::optional<double> parse_time(std::string_view text) {
 }
 
 std::optional<double> days_of(Field year, Field month, Field day) {
-  if ((year.digits != 2 && year.digits != 4) || month.digits > 2 || day.digits == 0 || day.digits > 2) return std::nullopt;
+  if ((year.digits != 2 && year.digits != 4) || month.digits > 2 || day.digits == 0 || day.digits > 2)
+    return std::nullopt;
   // POSIX's rule for two figures: 69 is 1969, and 68 is 2068.
   const int century = year.digits == 4 ? 0 : year.value < 69 ? 2000 : 1900;
   const std::chrono::year_month_day date = std::chrono::year(century + year.value) / month.value / day.value;

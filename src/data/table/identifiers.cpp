@@ -21,8 +21,9 @@ bool names_an_id(std::string_view name) {
 }
 
 bool names_an_index(std::string_view name) {
-  constexpr std::array<std::string_view, 15> kNames = {"",         "#",         "index", "idx", "row", "rowid",  "rownum", "rownames",
-                                                       "rownumber", "unnamed:0", "no",    "nr",  "key", "serial", "uuid"};
+  constexpr std::array<std::string_view, 15> kNames = {"",      "#",      "index",    "idx",       "row",
+                                                       "rowid", "rownum", "rownames", "rownumber", "unnamed:0",
+                                                       "no",    "nr",     "key",      "serial",    "uuid"};
   std::string key = lower_case(name);
   std::erase_if(key, [](char c) { return c == ' ' || c == '_' || c == '.'; });
   return std::ranges::find(kNames, key) != kNames.end();
@@ -49,7 +50,8 @@ ColumnKind kind_of_words(const Column& column) {
   // In a handful of rows, real categories may all differ too.
   constexpr std::size_t kEnoughRows = 20;
   const auto blank = std::ranges::find(column.levels, "") - column.levels.begin();
-  const auto filled = static_cast<std::size_t>(std::ranges::count_if(column.codes, [&](int code) { return code >= 0 && code != blank; }));
+  const auto filled = static_cast<std::size_t>(
+      std::ranges::count_if(column.codes, [&](int code) { return code >= 0 && code != blank; }));
   const std::size_t distinct = column.levels.size();
   const bool is_named = names_an_id(column.name) || names_an_index(column.name);
   if (filled < kEnoughRows && !is_named) return ColumnKind::category;

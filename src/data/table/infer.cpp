@@ -59,9 +59,9 @@ std::string usual_unit(const std::vector<std::string>& levels, const std::vector
 }
 
 [[noreturn]] void fail_as_ambiguous(const ColumnBuilder& builder, std::size_t level, std::string_view choice) {
-  throw LineError(builder.first_line_of(level), formatted("{} in column {} can be read in two ways: give {}",
-                                                          in_quotes(builder.column().levels[level]),
-                                                          in_quotes(builder.column().name), choice));
+  throw LineError(builder.first_line_of(level),
+                  formatted("{} in column {} can be read in two ways: give {}",
+                            in_quotes(builder.column().levels[level]), in_quotes(builder.column().name), choice));
 }
 
 std::string example(const ColumnBuilder& builder, std::size_t level) {
@@ -114,7 +114,8 @@ ColumnKind Inference::kind_of(const ColumnBuilder& builder, const Survey& survey
   const std::size_t words = survey.filled - survey.numbers.cells;
   if (survey.zero_padded || 2 * words > survey.filled) return ColumnKind::category;
   // Words that belong: a grade such as "5+" that recurs among a few numbers, or codes of mixed form.
-  const bool are_grades = survey.numbers.distinct <= 16 && words >= 3 * survey.distinct_words && 100 * words >= survey.filled;
+  const bool are_grades =
+      survey.numbers.distinct <= 16 && words >= 3 * survey.distinct_words && 100 * words >= survey.filled;
   const bool are_codes = survey.distinct_words >= 10 && 10 * words >= survey.filled;
   return words > 0 && (are_grades || are_codes) ? ColumnKind::category : ColumnKind::number;
 }
@@ -130,7 +131,8 @@ void Inference::settle_numbers(ColumnBuilder& builder, const Survey& survey, boo
       if (!now) return;
       if (!learned && separator_ != ',') fail_as_ambiguous(builder, *level, "--decimal . or --decimal ,");
       decimal = separator_ == ',' || !learned ? '.' : learned->decimal;
-      notices_.push_back(formatted("read {} with '{}' as the decimal mark (--decimal changes that)", example(builder, *level), *decimal));
+      notices_.push_back(formatted("read {} with '{}' as the decimal mark (--decimal changes that)",
+                                   example(builder, *level), *decimal));
     }
   }
   const char usual = learned && separator_ != ',' ? learned->decimal : '.';
@@ -145,9 +147,11 @@ void Inference::settle_dates(ColumnBuilder& builder, const Survey& survey, bool 
     if (order == DateOrder::unknown) fail_as_ambiguous(builder, *level, "--date-order dmy or --date-order mdy");
   }
   if (survey.short_year_level && !builder.plan().learned) {
-    notices_.push_back(formatted("took the last two figures of {} for the year", example(builder, *survey.short_year_level)));
+    notices_.push_back(
+        formatted("took the last two figures of {} for the year", example(builder, *survey.short_year_level)));
   }
-  builder.settle(ColumnKind::date, {.date_order = order.value_or(builder.plan().learned.value_or(Spelling{}).date_order)});
+  builder.settle(ColumnKind::date,
+                 {.date_order = order.value_or(builder.plan().learned.value_or(Spelling{}).date_order)});
 }
 
 std::vector<std::string> Inference::settle(std::vector<ColumnBuilder>& columns, bool now, int threads) {
@@ -158,7 +162,8 @@ std::vector<std::string> Inference::settle(std::vector<ColumnBuilder>& columns, 
   std::vector<Survey> surveys(open.size());
   parallel_for(open.size(), threads, [&](std::size_t i) { surveys[i] = survey_of(*open[i]); });
   for (const Survey& survey : surveys) {
-    if (const auto decimal = survey.numbers.decimal(); decimal && survey.kind == ColumnKind::number) decimals_seen_.insert(*decimal);
+    if (const auto decimal = survey.numbers.decimal(); decimal && survey.kind == ColumnKind::number)
+      decimals_seen_.insert(*decimal);
     if (const auto order = survey.dates.order(); order && survey.kind == ColumnKind::date) orders_seen_.insert(*order);
   }
   for (std::size_t i = 0; i < open.size(); ++i) {
@@ -171,8 +176,9 @@ std::vector<std::string> Inference::settle(std::vector<ColumnBuilder>& columns, 
       settle_dates(builder, survey, now);
     } else {
       if (survey.distinct_words > 0 && 4 * survey.numbers.cells >= survey.filled) {
-        notices_.push_back(formatted("column {} has numbers but also words, such as {}, so it holds categories (--numeric makes the words gaps)",
-                                     in_quotes(builder.column().name), example(builder, survey.first_word)));
+        notices_.push_back(formatted(
+            "column {} has numbers but also words, such as {}, so it holds categories (--numeric makes the words gaps)",
+            in_quotes(builder.column().name), example(builder, survey.first_word)));
       }
       builder.settle(ColumnKind::category);
     }

@@ -120,7 +120,8 @@ std::vector<std::string> header_names(Records records, std::size_t usual) {
     std::set<std::string_view> firsts;
     for (const Record& row : records.subspan(1)) firsts.insert(row.cells[0].text);
     const bool are_quoted_or_words = records[1].cells[0].quoted || records[1].contents[0] == Content::word;
-    if (firsts.size() + 1 == records.size() && (are_quoted_or_words || records[1].cells[0].text == "1")) names.emplace(names.begin());
+    if (firsts.size() + 1 == records.size() && (are_quoted_or_words || records[1].cells[0].text == "1"))
+      names.emplace(names.begin());
   }
   return names;
 }
@@ -135,7 +136,8 @@ void name_columns(std::vector<std::string> names, Layout& layout) {
   }
   layout.names = std::move(names);
   if (layout.repeated_names.empty()) return;
-  layout.notices.push_back(formatted("the header repeats {}, so the later columns have their number added", some_of(layout.repeated_names)));
+  layout.notices.push_back(
+      formatted("the header repeats {}, so the later columns have their number added", some_of(layout.repeated_names)));
 }
 
 /// The separator that Excel's first line "sep=;" names.
@@ -147,21 +149,26 @@ std::optional<char> declared_separator(std::string_view start) {
 /// Finds the first record of the table, and whether it is a header.
 std::size_t find_top(Records records, std::size_t width, const LoadOptions& options,
                      const std::vector<std::string>& expected, Layout& layout) {
-  const std::optional<std::size_t> named = options.header == false ? std::nullopt : find_expected(records, width, expected);
+  const std::optional<std::size_t> named =
+      options.header == false ? std::nullopt : find_expected(records, width, expected);
   std::size_t top = named.value_or(0);
   while (!named && top < kMostTitleRecords && is_title(records.subspan(top), width)) ++top;
   const Record& first = records[top];
-  const bool are_words_data = first.count(Content::value) > 0 && count_over_values(records.subspan(top), Content::word) == 0;
-  layout.has_header = options.header.value_or((named && !(are_words_data && words_recur(records.subspan(top)))) || looks_like_header(records.subspan(top)));
+  const bool are_words_data =
+      first.count(Content::value) > 0 && count_over_values(records.subspan(top), Content::word) == 0;
+  layout.has_header = options.header.value_or((named && !(are_words_data && words_recur(records.subspan(top)))) ||
+                                              looks_like_header(records.subspan(top)));
   if (top > 0) layout.notices.push_back(formatted("skipped {} above the table", counted(first.line, "line")));
   if (layout.has_header && !named && !options.header && first.count(Content::value) > 0) {
-    layout.notices.push_back(formatted("took line {} for the header, though it has numbers (--no-header reads it as a row)", first.line + 1));
+    layout.notices.push_back(formatted(
+        "took line {} for the header, though it has numbers (--no-header reads it as a row)", first.line + 1));
   }
   return top;
 }
 
 bool is_totals_row(const std::vector<Cell>& cells, std::string_view above) {
-  constexpr std::array<std::string_view, 8> kWords = {"total", "totals", "total:", "grand total", "sum", "summe", "gesamt", "totale"};
+  constexpr std::array<std::string_view, 8> kWords = {"total", "totals", "total:", "grand total",
+                                                      "sum",   "summe",  "gesamt", "totale"};
   const std::string_view word = trimmed(std::ranges::find_if_not(cells, is_blank)->text);
   if (std::ranges::find(kWords, lower_case(word)) == kWords.end()) return false;
   return above.find(word) == std::string_view::npos;
@@ -185,13 +192,16 @@ Layout find_layout(std::string_view start, const LoadOptions& options, const std
   }
   const std::size_t width = usual_width(all);
   Records records = Records(all).subspan(find_top(all, width, options, expected, layout));
-  name_columns(layout.has_header ? header_names(records, width) : std::vector<std::string>(used_width(records)), layout);
+  name_columns(layout.has_header ? header_names(records, width) : std::vector<std::string>(used_width(records)),
+               layout);
 
   std::size_t skipped = 0;
   if (layout.has_header) {
     for (const Cell& cell : records[0].cells) layout.header.emplace_back(cell.text);
     skipped = is_units_row(records.subspan(1)) ? 2 : 1;
-    if (skipped == 2) layout.notices.push_back(formatted("skipped line {}, which has units or names and no values", records[1].line + 1));
+    if (skipped == 2)
+      layout.notices.push_back(
+          formatted("skipped line {}, which has units or names and no values", records[1].line + 1));
   }
   Tokenizer tokenizer(start, layout.separator);
   std::vector<Cell> cells;

@@ -48,7 +48,8 @@ std::optional<std::string> without_groups(std::string_view text, char decimal) {
   std::string digits(take_digits(text));
   const bool may_group = !digits.empty() && digits.size() <= 3 && digits.front() != '0';
   std::size_t last_group = 3;
-  for (bool comma = text.starts_with(','); take(text, mark) || take_any(text, kSpaces) || take_any(text, kApostrophes);) {
+  for (bool comma = text.starts_with(',');
+       take(text, mark) || take_any(text, kSpaces) || take_any(text, kApostrophes);) {
     const std::string_view group = take_digits(text);
     last_group = group.size();
     if (!may_group || (last_group != 3 && !(comma && last_group == 2))) return std::nullopt;
@@ -104,12 +105,14 @@ std::string_view unit_of(std::string_view text) {
 
 bool is_certain_gap(std::string_view text) {
   return text.empty() || text == "NaN" || text == "nan" ||
-         is_one_of(text, {"?", "n/a", "#n/a", "null", "\\n", "<na>", "#value!", "#div/0!", "#ref!", "#num!", "#null!", "#name?"});
+         is_one_of(text, {"?", "n/a", "#n/a", "null", "\\n", "<na>", "#value!", "#div/0!", "#ref!", "#num!", "#null!",
+                          "#name?"});
 }
 
 bool is_gap(std::string_view text) {
-  return is_certain_gap(text) || is_one_of(text, {"na", "n.a.", "nan", "-nan", "nat", "none", "nil", "missing", "unknown",
-                                                  "undefined", "-", "--", "---", "–", "—", ".", "..", "#na"});
+  return is_certain_gap(text) ||
+         is_one_of(text, {"na", "n.a.", "nan", "-nan", "nat", "none", "nil", "missing", "unknown", "undefined", "-",
+                          "--", "---", "–", "—", ".", "..", "#na"});
 }
 
 }  // namespace snapfit::table

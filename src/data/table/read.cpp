@@ -21,13 +21,15 @@ std::vector<std::string> expected_names(const LoadOptions& options) {
 Roles choose_roles(const Scanner& scanner, const LoadOptions& options) {
   const ColumnFinder finder(scanner);
   const std::vector<std::string>& names = scanner.layout().names;
-  Roles roles{.plans = std::vector<ColumnPlan>(names.size(), {.wanted = options.input_shape.empty() ? Wanted::anything : Wanted::numbers}),
+  Roles roles{.plans = std::vector<ColumnPlan>(
+                  names.size(), {.wanted = options.input_shape.empty() ? Wanted::anything : Wanted::numbers}),
               .targets = finder.require(options.targets, "--target"),
               .weight = finder.require_one(options.weight, "--weight"),
               .group = finder.require_one(options.group, "--group")};
   std::vector<std::string_view> flags(names.size());
   const auto assign = [&](std::size_t column, std::string_view flag, Wanted wanted) {
-    if (!flags[column].empty()) fail("column {} is named by both {} and {}", in_quotes(names[column]), flags[column], flag);
+    if (!flags[column].empty())
+      fail("column {} is named by both {} and {}", in_quotes(names[column]), flags[column], flag);
     flags[column] = flag;
     roles.plans[column].wanted = wanted;
   };
@@ -64,7 +66,8 @@ void mention_near_twins(const Column& column, const Scanner& scanner) {
   std::unordered_map<std::string, const std::string*> seen;
   for (const std::string& level : column.levels) {
     if (level.size() < 2) continue;
-    const auto [entry, is_new] = seen.emplace(lower_case(level.ends_with('.') ? level.substr(0, level.size() - 1) : level), &level);
+    const auto [entry, is_new] =
+        seen.emplace(lower_case(level.ends_with('.') ? level.substr(0, level.size() - 1) : level), &level);
     if (is_new) continue;
     return scanner.notify(formatted("column {} has both {} and {}, which count as different categories",
                                     in_quotes(column.name), in_quotes(*entry->second), in_quotes(level)));

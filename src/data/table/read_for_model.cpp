@@ -15,7 +15,8 @@ bool contains(const Places& places, std::size_t column) { return std::ranges::fi
 
 /// Whether the features came from an array or from a file with no header.
 bool has_numbered_names(const Encoding& encoding) {
-  return std::ranges::all_of(encoding.features, [](const Feature& feature) { return feature.name.starts_with("column_"); });
+  return std::ranges::all_of(encoding.features,
+                             [](const Feature& feature) { return feature.name.starts_with("column_"); });
 }
 
 std::vector<std::string> expected_names(const Encoding& encoding) {
@@ -64,7 +65,8 @@ Places find_features(const Encoding& encoding, const Scanner& scanner, Places ac
   }
   if (layout.has_header && absent.empty()) return named;
   if (layout.has_header && !has_numbered_names(encoding)) {
-    fail("{} lacks {} that the model needs, {}: {}", scanner.name(), counted(absent.size(), "column"), some_of(absent), finder.describe());
+    fail("{} lacks {} that the model needs, {}: {}", scanner.name(), counted(absent.size(), "column"), some_of(absent),
+         finder.describe());
   }
   // With no names to go by, the features are the remaining columns in order.
   if (layout.names.size() == count) accounted.clear();
@@ -78,7 +80,8 @@ Places find_features(const Encoding& encoding, const Scanner& scanner, Places ac
 }
 
 ColumnPlan plan_for(const Feature& feature) {
-  if (feature.kind == ColumnKind::category || feature.boolean) return {.wanted = Wanted::categories, .levels = &feature.levels};
+  if (feature.kind == ColumnKind::category || feature.boolean)
+    return {.wanted = Wanted::categories, .levels = &feature.levels};
   return {.wanted = feature.kind == ColumnKind::date ? Wanted::dates : Wanted::numbers, .learned = feature.spelling};
 }
 
@@ -98,13 +101,15 @@ Places present(const ColumnFinder& finder, const std::vector<std::string>& names
 
 Roles choose_roles(const Encoding& encoding, const Scanner& scanner, const LoadOptions& options, const Places& kept) {
   const ColumnFinder finder(scanner);
-  Roles roles{.plans = std::vector<ColumnPlan>(scanner.layout().names.size()), .targets = find_targets(encoding, scanner, options)};
+  Roles roles{.plans = std::vector<ColumnPlan>(scanner.layout().names.size()),
+              .targets = find_targets(encoding, scanner, options)};
   Places accounted = present(finder, options.ignore);
   std::ranges::copy(present(finder, {options.weight, options.group}), std::back_inserter(accounted));
   std::ranges::copy(roles.targets, std::back_inserter(accounted));
   if (scanner.layout().first_is_unnamed) accounted.push_back(0);
   roles.features = find_features(encoding, scanner, accounted, kept);
-  for (std::size_t i = 0; i < roles.features.size(); ++i) roles.plans[roles.features[i]] = plan_for(encoding.features[i]);
+  for (std::size_t i = 0; i < roles.features.size(); ++i)
+    roles.plans[roles.features[i]] = plan_for(encoding.features[i]);
   for (const std::size_t column : present(finder, options.numeric)) roles.plans[column].strays_are_gaps = true;
   return roles;
 }
@@ -112,13 +117,15 @@ Roles choose_roles(const Encoding& encoding, const Scanner& scanner, const LoadO
 void plan_targets(const Encoding& encoding, const Scanner& scanner, const LoadOptions& options, Roles& roles) {
   const auto claim = [&](std::size_t column, ColumnPlan plan) {
     if (roles.plans[column].wanted != Wanted::nothing) {
-      fail("column {} cannot be a target or a weight, since it has another use", in_quotes(scanner.layout().names[column]));
+      fail("column {} cannot be a target or a weight, since it has another use",
+           in_quotes(scanner.layout().names[column]));
     }
     plan.strays_are_gaps = roles.plans[column].strays_are_gaps;
     roles.plans[column] = plan;
   };
   for (std::size_t i = 0; i < roles.targets.size(); ++i) claim(roles.targets[i], plan_for(encoding.targets[i]));
-  if (const Places weight = present(ColumnFinder(scanner), {options.weight}); !weight.empty() && !roles.targets.empty()) {
+  if (const Places weight = present(ColumnFinder(scanner), {options.weight});
+      !weight.empty() && !roles.targets.empty()) {
     roles.weight = weight.front();
     claim(weight.front(), {.wanted = Wanted::numbers});
   }

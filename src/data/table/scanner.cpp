@@ -20,7 +20,8 @@ constexpr int kMostThreads = 16;
 
 void check_marks(const LoadOptions& options) {
   if (options.decimal && options.decimal != '.' && options.decimal != ',') fail("--decimal must be '.' or ','");
-  if (const char c = options.separator.value_or(','); c == '"' || c == '\r' || c == '.' || is_digit(c) || is_letter(c)) {
+  if (const char c = options.separator.value_or(',');
+      c == '"' || c == '\r' || c == '.' || is_digit(c) || is_letter(c)) {
     fail("--separator cannot be a letter, a digit, a point or a quote");
   }
 }
@@ -30,14 +31,16 @@ std::string stray_text(const ColumnBuilder& builder) {
   const std::string& text = builder.strays().first;
   const std::string found = formatted("{} in column {}", in_quotes(text), in_quotes(column.name));
   if (column.kind == ColumnKind::date) {
-    if (parse_date(text).is_date()) return found + " leaves the order of day and month in doubt: correct it, or give --date-order";
+    if (parse_date(text).is_date())
+      return found + " leaves the order of day and month in doubt: correct it, or give --date-order";
     return found + " is not a date: correct it, or name the column in --ignore";
   }
   if (parse_number(text, column.spelling.decimal == '.' ? ',' : '.')) {
-    return formatted("{} is not a number with the decimal mark '{}': correct it, or give --decimal", found, column.spelling.decimal);
+    return formatted("{} is not a number with the decimal mark '{}': correct it, or give --decimal", found,
+                     column.spelling.decimal);
   }
-  return formatted("{} is not a number: correct it, or name the column in --numeric to read such cells as gaps{}", found,
-                   builder.plan().learned ? "" : ", or in --categorical");
+  return formatted("{} is not a number: correct it, or name the column in --numeric to read such cells as gaps{}",
+                   found, builder.plan().learned ? "" : ", or in --categorical");
 }
 
 }  // namespace
@@ -51,8 +54,11 @@ Scanner::Scanner(TextSource source, const LoadOptions& options, const std::vecto
   const auto is_line_end = [](char c) { return c == '\n' || c == '\r'; };
   constexpr int kEnoughLineEnds = 8;
   fill();
-  while (has_more_ && unread_.size() < limits::kTableRowBytes && std::ranges::count_if(unread_, is_line_end) < kEnoughLineEnds) fill();
-  if (has_more_ && whole_lines(unread_).empty()) fail_at(0, formatted("it is longer than {}", bytes_text(limits::kTableRowBytes)));
+  while (has_more_ && unread_.size() < limits::kTableRowBytes &&
+         std::ranges::count_if(unread_, is_line_end) < kEnoughLineEnds)
+    fill();
+  if (has_more_ && whole_lines(unread_).empty())
+    fail_at(0, formatted("it is longer than {}", bytes_text(limits::kTableRowBytes)));
   try {
     layout_ = find_layout(has_more_ ? whole_lines(unread_) : unread_, options, expected);
   } catch (const LineError& error) {
@@ -68,7 +74,9 @@ void Scanner::notify(std::string_view notice) const {
   if (notify_) notify_(formatted("{}: {}", name(), notice));
 }
 
-void Scanner::fail_at(std::size_t line, std::string_view what) const { fail("{}, line {}: {}", name(), line + 1, what); }
+void Scanner::fail_at(std::size_t line, std::string_view what) const {
+  fail("{}, line {}: {}", name(), line + 1, what);
+}
 
 void Scanner::start(const std::vector<ColumnPlan>& plans, std::vector<std::size_t> kept) {
   for (std::size_t i = 0; i < plans.size(); ++i) columns_.emplace_back(layout_.names[i], plans[i]);
@@ -83,7 +91,9 @@ void Scanner::fill() { has_more_ = stream_.append(unread_, std::max(kBlockBytes,
 void Scanner::cut_block(std::string& text) {
   if (has_more_ && unread_.size() < kBlockBytes / 2) fill();
   std::size_t size = 0;
-  while (has_more_ && (size = whole_records_size(unread_, layout_.separator)) == 0 && unread_.size() <= limits::kTableRowBytes) fill();
+  while (has_more_ && (size = whole_records_size(unread_, layout_.separator)) == 0 &&
+         unread_.size() <= limits::kTableRowBytes)
+    fill();
   text.swap(unread_);
   if (has_more_) {
     unread_.assign(text, size);
@@ -93,8 +103,10 @@ void Scanner::cut_block(std::string& text) {
   unread_.clear();
   size = size_without_footer(text, layout_);
   if (size < text.size()) {
-    const std::string_view footer = std::string_view(text).substr(std::min(text.size(), text.find_first_not_of("\r\n", size)));
-    notify(formatted("skipped the totals or notes below the table: {}", in_quotes(as_utf8(std::string(footer.substr(0, footer.find_first_of("\r\n")))))));
+    const std::string_view footer =
+        std::string_view(text).substr(std::min(text.size(), text.find_first_not_of("\r\n", size)));
+    notify(formatted("skipped the totals or notes below the table: {}",
+                     in_quotes(as_utf8(std::string(footer.substr(0, footer.find_first_of("\r\n")))))));
     text.resize(size);
   }
 }
@@ -103,12 +115,15 @@ void Scanner::cut_block(std::string& text) {
 bool Scanner::is_row(const std::vector<Cell>& cells, std::size_t line) const {
   const std::size_t width = columns_.size();
   const auto same = [](const Cell& cell, const std::string& name) { return cell.text == name; };
-  const bool may_be_header = width > 1 && !layout_.header.empty() && !is_digit(cells.back().text.empty() ? ' ' : cells.back().text.front());
+  const bool may_be_header =
+      width > 1 && !layout_.header.empty() && !is_digit(cells.back().text.empty() ? ' ' : cells.back().text.front());
   if (may_be_header && std::ranges::equal(cells, layout_.header, same)) return false;
-  if (cells.size() >= width && std::all_of(cells.begin() + static_cast<std::ptrdiff_t>(width), cells.end(), is_blank)) return true;
+  if (cells.size() >= width && std::all_of(cells.begin() + static_cast<std::ptrdiff_t>(width), cells.end(), is_blank))
+    return true;
   if (!cells[0].quoted && cells[0].text.starts_with('#')) return false;
-  throw LineError(line, formatted("it has {}, but {} has {} (is a cell unquoted, or --separator needed?)", counted(cells.size(), "cell"),
-                                  layout_.has_header ? "the header" : "the first row", width));
+  throw LineError(line,
+                  formatted("it has {}, but {} has {} (is a cell unquoted, or --separator needed?)",
+                            counted(cells.size(), "cell"), layout_.has_header ? "the header" : "the first row", width));
 }
 
 void Scanner::parse(Block& block) const {
@@ -152,7 +167,8 @@ void Scanner::read_blocks() {
     rows_ += block.rows;
     for (std::size_t i = 0; i < kept_.size(); ++i) std::ranges::move(block.kept[i], std::back_inserter(kept_[i]));
   }
-  if (too_long) fail_at(line_, formatted("the row is longer than {} (is a quote unclosed?)", bytes_text(limits::kTableRowBytes)));
+  if (too_long)
+    fail_at(line_, formatted("the row is longer than {} (is a quote unclosed?)", bytes_text(limits::kTableRowBytes)));
   if (rows_ > limits::kTableRows) fail("{} has more than {} rows", name(), limits::kTableRows);
   parallel_for(columns_.size(), threads_, [&](std::size_t i) {
     for (const Block& block : blocks) columns_[i].append(block.pieces[i], block.first_line);
@@ -211,6 +227,8 @@ std::vector<Column> Scanner::take_rows() {
   return taken;
 }
 
-std::vector<std::vector<std::string>> Scanner::take_kept() { return std::exchange(kept_, decltype(kept_)(kept_.size())); }
+std::vector<std::vector<std::string>> Scanner::take_kept() {
+  return std::exchange(kept_, decltype(kept_)(kept_.size()));
+}
 
 }  // namespace snapfit::table

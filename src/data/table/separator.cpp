@@ -15,7 +15,8 @@ namespace {
 Content content_of(const Cell& cell) {
   const std::string_view text = trimmed(cell.text);
   if (is_gap(text)) return Content::nothing;
-  return parse_number(text, '.') || parse_number(text, ',') || parse_date(text).is_date() ? Content::value : Content::word;
+  return parse_number(text, '.') || parse_number(text, ',') || parse_date(text).is_date() ? Content::value
+                                                                                          : Content::word;
 }
 
 double share_of(std::size_t part, std::size_t whole) {
@@ -35,7 +36,8 @@ double value_share(const std::vector<Record>& records) {
 /// The share of the expected names that the best record holds.
 double name_share(const std::vector<Record>& records, const std::vector<std::string>& expected) {
   std::size_t most = 0;
-  for (const Record& record : records | std::views::take(kMostTitleRecords)) most = std::max(most, record.matches(expected));
+  for (const Record& record : records | std::views::take(kMostTitleRecords))
+    most = std::max(most, record.matches(expected));
   return share_of(most, expected.size());
 }
 
@@ -51,11 +53,11 @@ bool leaves_separators(const std::vector<Record>& records) {
 
 double single_column_score(const std::vector<Record>& records, const LoadOptions& options) {
   // One name over 1,5 and 2,5 heads one column with decimal commas.
-  const bool all_values = std::ranges::all_of(records | std::views::drop(1), [](const Record& record) {
-    return record.count(Content::word) == 0;
-  });
+  const bool all_values = std::ranges::all_of(records | std::views::drop(1),
+                                              [](const Record& record) { return record.count(Content::word) == 0; });
   const Record& first = records.front();
-  const bool named = first.count(Content::word) == 1 && first.cells[0].text.find_first_of(",;\t|") == std::string_view::npos;
+  const bool named =
+      first.count(Content::word) == 1 && first.cells[0].text.find_first_of(",;\t|") == std::string_view::npos;
   return 0.55 + (all_values && records.size() > 1 && (named || options.decimal == ',') ? 0.8 : 0);
 }
 

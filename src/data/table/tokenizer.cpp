@@ -99,7 +99,8 @@ void Tokenizer::read_record(std::vector<Cell>& cells) {
       cells.emplace_back().text = {text.data() + start, end - start};
       at_ = end;
     }
-    if (cells.size() > limits::kColumns) throw LineError(lines_, formatted("it has more than {} cells", limits::kColumns));
+    if (cells.size() > limits::kColumns)
+      throw LineError(lines_, formatted("it has more than {} cells", limits::kColumns));
     if (at_ == text.size() || is_line_end(text[at_])) break;
     if (separator_ != ' ') ++at_;
   }
