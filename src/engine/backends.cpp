@@ -3,6 +3,7 @@
 
 #include "engine/cpu/backend.hpp"
 #include "engine/naive/backend.hpp"
+#include "engine/openacc/backend.hpp"
 #include "engine/reference/backend.hpp"
 #include "engine/select.hpp"
 
@@ -16,6 +17,9 @@ std::span<const Backend* const> backends() {
       // On the CPU.
       &cpu_backend(),
       &reference_backend(),
+
+      // On either. It comes last because finding out which is slow.
+      &openacc_backend(),
   };
   return all;
 }

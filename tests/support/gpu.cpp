@@ -16,6 +16,8 @@ bool gpu_is_emulated() {
   return !gpus.empty() && gpus[0].name == kEmulatedGpu;
 }
 
+bool is_quick(const JobSpec& spec) { return make_job(spec).graph.products() * spec.batch * spec.members < 1e6; }
+
 const gpu::Kernel& test_kernel(gpu::Context& context, const std::string& source, std::string_view name,
                                const std::vector<std::string>& options) {
   gpu::add_source(source, read_file(source_path("tests/" + source)));

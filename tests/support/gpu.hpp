@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/gpu/runtime.hpp"
+#include "support/jobs.hpp"
 
 /// Skips the test if there is a `refusal`, or fails it if SNAPFIT_REQUIRE_GPU is 1.
 #define SNAPFIT_SKIP_IF_REFUSED(refusal)                               \
@@ -26,6 +27,9 @@ inline constexpr std::string_view kEmulatedGpu = "emulated GPU";
 
 bool gpu_is_required();
 bool gpu_is_emulated();
+
+/// Whether a case is small enough for code that computes an element at a time on the host.
+bool is_quick(const JobSpec& spec);
 
 /// Compiles a kernel of a test's own, from a path below tests/.
 const gpu::Kernel& test_kernel(gpu::Context& context, const std::string& source, std::string_view name,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 
@@ -41,13 +42,13 @@ class RowStream;
 /// them. It decides by the memory that is free, so an engine makes it after all its other buffers.
 class JobData {
  public:
-  /// It keeps using all four. Waiting for streamed rows is profiled as host-to-device time.
+  /// It keeps using all four. It profiles its own allocations and copies.
   JobData(const Job& job, Context& context, Stream& stream, Profiler& profiler);
   ~JobData();
 
   [[nodiscard]] bool streams() const { return row_stream_ != nullptr; }
   /// In device memory, one for each of the job's members.
-  [[nodiscard]] const DeviceMember* members() const { return members_.as<DeviceMember>(); }
+  [[nodiscard]] const DeviceMember* members() const { return members_; }
 
   /// Calls `work` until every member has had every step, in order; just once if the rows are on the
   /// device. `work` queues on the stream all that reads the chunk, and should not wait for it.
@@ -56,11 +57,18 @@ class JobData {
   void for_each_validation_chunk(std::span<const int> members, const std::function<void(const ValidationChunk&)>& work);
 
  private:
-  class Uploads;
+  void place_members();
+  DeviceRows place(const Samples& samples);
+  /// The device copy of `bytes` at `host`, followed by `slack` zeros. Each array is copied once.
+  const void* place(const void* host, std::size_t bytes, std::size_t slack = 0);
 
   const Job& job_;
-  std::vector<Buffer> buffers_;
-  Buffer members_;
+  Context& context_;
+  Stream& stream_;
+  Profiler& profiler_;
+  std::map<std::pair<const void*, std::size_t>, Buffer> copies_;
+  std::vector<DeviceMember> host_members_;
+  const DeviceMember* members_ = nullptr;
   DeviceRows training_{};
   DeviceRows validation_{};
   std::unique_ptr<RowStream> row_stream_;

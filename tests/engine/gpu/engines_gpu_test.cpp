@@ -1,20 +1,68 @@
 #include <gtest/gtest.h>
+#include <malloc.h>
 
 #include "engine/naive/backend.hpp"
+#include "engine/select.hpp"
 #include "support/conformance.hpp"
+#include "support/errors.hpp"
 #include "support/gpu.hpp"
 
 namespace snapfit::test {
 namespace {
 
-void expect_all(const Backend& backend, const std::vector<JobSpec>& cases) {
+void expect_naive_conforms(const std::vector<JobSpec>& cases) {
   SNAPFIT_NEED_GPU();
-  for (const JobSpec& spec : cases) expect_conformance(backend, spec, {});
+  for (const JobSpec& spec : cases) {
+    if (!gpu_is_emulated() || is_quick(spec)) expect_conformance(naive_backend(), spec, {});
+  }
 }
 
-TEST(Naive, ConformsOnDenseNetworks) { expect_all(naive_backend(), mlp_cases()); }
-TEST(Naive, ConformsOnConvolutions) { expect_all(naive_backend(), cnn_cases()); }
-TEST(Naive, ConformsOnDeepNetworks) { expect_all(naive_backend(), deep_cases()); }
+TEST(Naive, ConformsOnDenseNetworks) { expect_naive_conforms(mlp_cases()); }
+TEST(Naive, ConformsOnConvolutions) { expect_naive_conforms(cnn_cases()); }
+TEST(Naive, ConformsOnDeepNetworks) { expect_naive_conforms(deep_cases()); }
+
+/// The emulator would compile every engine's kernels for this, so it tries only one.
+std::vector<const Backend*> gpu_backends(const Job& job) {
+  if (gpu_is_emulated()) return {&naive_backend()};
+  std::vector<const Backend*> able;
+  for (const Backend* backend : backends()) {
+    if (backend->device() == Device::cuda && !backend->why_not(job)) able.push_back(backend);
+  }
+  return able;
+}
+
+double fit(const Backend& backend, const Job& job) {
+  return backend.make_engine(job)->advance(all_members(job), {0, 1}).at(0, 0);
+}
+
+TEST(GpuEngines, WorkAfterRunningOutOfMemory) {
+  SNAPFIT_NEED_GPU();
+  Job job = make_job({"small", "dense(100) relu dense(3)", {100}});
+  for (const Backend* backend : gpu_backends(job)) {
+    SCOPED_TRACE(backend->name());
+    const double loss = fit(*backend, job);
+    job.runtime.gpu_memory = 20'000;
+    EXPECT_TRUE(fails_with<DeviceError>([&] { fit(*backend, job); }, {"out of GPU memory", "20000 bytes"}));
+    job.runtime.gpu_memory = 0;
+    EXPECT_EQ(fit(*backend, job), loss);
+  }
+}
+
+TEST(GpuEngines, ManySmallFitsLeakNothing) {
+  SNAPFIT_NEED_GPU();
+  const int fits = gpu_is_emulated() ? 200 : 1000;
+  const Job job = make_job({"small", "dense(4) relu dense(3)", {5}});
+  const auto context = gpu::open({});
+  for (const Backend* backend : gpu_backends(job)) {
+    for (int i = 0; i < fits / 10; ++i) fit(*backend, job);
+    const std::size_t host = ::mallinfo2().uordblks;
+    const std::size_t device = context->free_memory();
+    for (int i = 0; i < fits; ++i) fit(*backend, job);
+    // The smallest block of the heap is 32 bytes.
+    EXPECT_LT(::mallinfo2().uordblks, host + 32 * fits) << backend->name();
+    EXPECT_GE(context->free_memory(), device) << backend->name();
+  }
+}
 
 }  // namespace
 }  // namespace snapfit::test

@@ -81,7 +81,7 @@ class Sources {
  public:
   Sources() {
     for (const EmbeddedFile& file : embedded_files()) {
-      if (!file.path.ends_with(".cu")) insert(file);
+      if (file.path.ends_with(".cuh") || file.path.ends_with(".hpp")) insert(file);
     }
   }
 

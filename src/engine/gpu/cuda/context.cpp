@@ -36,13 +36,6 @@ CUmodule load_module(std::string_view source, const void* image) {
   return module;
 }
 
-CUmodule load_built(std::string_view source) {
-  for (const EmbeddedFile& file : embedded_files()) {
-    if (file.path == source) return load_module(source, file.content.begin());
-  }
-  fail<DeviceError>("the kernels of {} are not in this build", source);
-}
-
 /// Null if the cache has nothing that the driver accepts.
 CUmodule load_cached(const std::string& key) {
   CUmodule module = nullptr;
@@ -95,7 +88,7 @@ class CudaContext final : public Context {
   std::unique_ptr<Stream> make_stream() override { return make_cuda_stream(card_, streams_); }
 
   const Kernel& built_kernel(std::string_view source, std::string_view name) override {
-    return card_.kernel(std::string(source), name, [&] { return load_built(source); });
+    return card_.kernel(std::string(source), name, [&] { return load_module(source, embedded_file(source).begin()); });
   }
 
   const Kernel& compiled_kernel(std::string_view source, std::string_view name,

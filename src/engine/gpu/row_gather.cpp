@@ -1,0 +1,66 @@
+#include "engine/gpu/row_gather.hpp"
+
+#include <cstring>
+
+#include "core/parallel.hpp"
+
+namespace snapfit::gpu {
+namespace {
+
+constexpr std::size_t kAlignment = 256;
+/// Enough work to pay for starting a thread.
+constexpr std::size_t kTaskBytes = 512 << 10;
+/// How many rows ahead to ask for, since shuffled rows defeat the hardware's prefetching.
+constexpr std::size_t kLookAhead = 8;
+
+void copy_rows(const void* source, std::size_t row_bytes, std::span<const u32> rows, char* destination) {
+  const auto at = [&](u32 row) { return static_cast<const char*>(source) + row * row_bytes; };
+  for (std::size_t i = 0; i < rows.size(); ++i, destination += row_bytes) {
+    if (i + kLookAhead < rows.size() && rows[i + kLookAhead] != kNoRow) __builtin_prefetch(at(rows[i + kLookAhead]));
+    if (rows[i] == kNoRow) {
+      std::memset(destination, 0, row_bytes);
+    } else {
+      std::memcpy(destination, at(rows[i]), row_bytes);
+    }
+  }
+}
+
+}  // namespace
+
+RowLayout::RowLayout(const Samples& samples, int targets_per_row, std::size_t row_count)
+    : targets(targets_per_row),
+      rows(row_count),
+      targets_offset(round_up(rows * samples.row_bytes() + kFeatureSlack, kAlignment)),
+      weights_offset(round_up(targets_offset + rows * targets * sizeof(float), kAlignment)),
+      bytes(weights_offset + (samples.weights ? round_up(rows * sizeof(float), kAlignment) : 0)) {}
+
+std::size_t RowLayout::rows_in(std::size_t room, const Samples& samples, int targets_per_row) {
+  const std::size_t padding = kFeatureSlack + 3 * kAlignment;
+  const std::size_t each = samples.row_bytes() + (targets_per_row + (samples.weights ? 1 : 0)) * sizeof(float);
+  return room > padding ? (room - padding) / each : 0;
+}
+
+DeviceRows RowLayout::view(const char* block) const {
+  return {.features = block,
+          .targets = reinterpret_cast<const float*>(block + targets_offset),
+          .weights = bytes > weights_offset ? reinterpret_cast<const float*>(block + weights_offset) : nullptr};
+}
+
+void gather_rows(const Samples& samples, const RowLayout& layout, const ChooseRows& choose, int threads, char* block) {
+  const std::size_t row_bytes = samples.row_bytes();
+  const std::size_t target_bytes = layout.targets * sizeof(float);
+  const std::size_t task_rows = ceil_div(kTaskBytes, greater<std::size_t>(row_bytes, 64));
+  parallel_for(ceil_div(layout.rows, task_rows), threads, [&](std::size_t task) {
+    const std::size_t first = task * task_rows;
+    std::vector<u32> rows(lesser(task_rows, layout.rows - first));
+    choose(first, rows);
+    copy_rows(samples.features.get(), row_bytes, rows, block + first * row_bytes);
+    copy_rows(samples.targets.get(), target_bytes, rows, block + layout.targets_offset + first * target_bytes);
+    if (samples.weights) {
+      copy_rows(samples.weights.get(), sizeof(float), rows, block + layout.weights_offset + first * sizeof(float));
+    }
+  });
+  std::memset(block + layout.rows * row_bytes, 0, kFeatureSlack);
+}
+
+}  // namespace snapfit::gpu
