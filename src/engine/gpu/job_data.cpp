@@ -34,8 +34,8 @@ JobData::JobData(const Job& job, Context& context, Stream& stream, Profiler& pro
   const bool keeps_validation = !shares_rows && 2 * validation_bytes + least_to_stream <= room;
   if (keeps_validation) validation_ = place(job.validation);
   profiler.measure(Phase::allocation, {}, [&] {
-    row_stream_ = std::make_unique<RowStream>(job, context, stream, profiler,
-                                              room - (keeps_validation ? validation_bytes : 0));
+    row_stream_ =
+        std::make_unique<RowStream>(job, context, stream, profiler, room - (keeps_validation ? validation_bytes : 0));
   });
 }
 

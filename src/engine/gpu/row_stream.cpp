@@ -75,7 +75,8 @@ void RowStream::choose_training_rows(const Piece& piece, std::size_t first, std:
     const auto batch_number = static_cast<i64>(first / size);
     const auto skipped = static_cast<u32>(first % size);
     const int member = members_[piece.first_position + batch_number / piece.steps.count];
-    const Batch batch = batch_at(job_.batching, job_.rows_of(member), piece.steps.first + batch_number % piece.steps.count);
+    const Batch batch =
+        batch_at(job_.batching, job_.rows_of(member), piece.steps.first + batch_number % piece.steps.count);
     const RowOrder order = job_.row_order(member, batch.epoch);
     const auto count = static_cast<u32>(lesser<std::size_t>(size - skipped, chosen.size()));
     for (u32 i = 0; i < count; ++i) chosen[i] = skipped + i < batch.rows ? order(batch.first + skipped + i) : kNoRow;
@@ -92,9 +93,8 @@ void RowStream::send_next_piece(i64 last_step) {
   piece.steps.count = std::clamp(static_cast<i64>(batches / members_.size()), i64{1}, last_step - piece.steps.first);
   const std::size_t member_stride = piece.steps.count * job_.batching.size;
   const RowLayout layout(job_.data, job_.objective.targets, piece.members * member_stride);
-  piece.stage = &fill_next_stage(job_.data, layout, [&](std::size_t first, std::span<u32> chosen) {
-    choose_training_rows(piece, first, chosen);
-  });
+  piece.stage = &fill_next_stage(
+      job_.data, layout, [&](std::size_t first, std::span<u32> chosen) { choose_training_rows(piece, first, chosen); });
   piece.rows = layout.view(piece.stage->device);
   piece.rows.first_step = piece.steps.first;
   piece.rows.member_stride = static_cast<u32>(member_stride);
@@ -119,8 +119,9 @@ void RowStream::train(std::span<const int> members, StepRange steps,
     if (sent_.empty()) send_next_piece(last_step);
     Piece& piece = sent_.front();
     const StepRange part{piece.steps.first, lesser(piece.steps.end(), steps.end()) - piece.steps.first};
-    read_stage(*piece.stage,
-               [&] { work({piece.first_position, members.subspan(piece.first_position, piece.members), part, piece.rows}); });
+    read_stage(*piece.stage, [&] {
+      work({piece.first_position, members.subspan(piece.first_position, piece.members), part, piece.rows});
+    });
     piece.steps = {part.end(), piece.steps.count - part.count};
     if (piece.steps.count == 0) sent_.pop_front();
     while (overlaps() && sent_.size() < kStages - 1 && unsent_.steps.first < last_step) send_next_piece(last_step);

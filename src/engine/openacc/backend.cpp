@@ -38,7 +38,9 @@ class OffloadedRunner final : public GpuRunner {
     if (!select().runs_on_gpu()) throw DeviceError("OpenACC found a GPU, but ran its loops on the host");
   }
 
-  [[nodiscard]] EngineInfo info() const override { return {"openacc", Device::cuda, Precision::fp32, context().name()}; }
+  [[nodiscard]] EngineInfo info() const override {
+    return {"openacc", Device::cuda, Precision::fp32, context().name()};
+  }
   SNAPFIT_FOR_EACH_BODY(SNAPFIT_RUN_AS_LOOP)
 
  private:

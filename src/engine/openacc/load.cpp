@@ -25,7 +25,8 @@ std::string unpack(std::string_view content) {
 
 const Loops& loops() {
   static const std::string path = unpack(gpu::embedded_file("engine/openacc/loops.so"));
-  static const Loops& loaded = *gpu::SharedLibrary(path).function<decltype(snapfit_openacc_loops)>("snapfit_openacc_loops")();
+  static const Loops& loaded =
+      *gpu::SharedLibrary(path).function<decltype(snapfit_openacc_loops)>("snapfit_openacc_loops")();
   return loaded;
 }
 

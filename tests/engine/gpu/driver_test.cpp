@@ -45,7 +45,8 @@ TEST(Driver, AskingForAnAbsentGpuIsADeviceErrorAndAutoUsesTheCpu) {
         if (!machine.gpus.empty() || select_backend(job).device() != Device::cpu) return std::string("found one");
         for (const Runtime& runtime : {Runtime{.device = Device::cuda}, Runtime{.engine = "naive"}}) {
           job.runtime = runtime;
-          if (!fails_with<DeviceError>([&] { select_backend(job); }, {machine.why_no_gpu})) return std::string("silent");
+          if (!fails_with<DeviceError>([&] { select_backend(job); }, {machine.why_no_gpu}))
+            return std::string("silent");
         }
         return machine.why_no_gpu;
       },
@@ -132,7 +133,7 @@ TEST_F(KernelCache, EveryDamageIsAMiss) {
     std::string flipped = whole;
     flipped[i] ^= 1;
     for (const std::string& damaged : {flipped, whole.substr(0, i), whole + "x"}) {
-      folder.write(path, damaged);
+      folder.write("kernels/" + fs::path(path).filename().string(), damaged);
       EXPECT_FALSE(gpu::read_cached_kernel("key")) << i;
     }
   }

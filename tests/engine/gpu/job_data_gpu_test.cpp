@@ -15,8 +15,15 @@ namespace {
 using Bytes = std::vector<char>;
 
 Job job_with(Streaming streaming, std::size_t cap, bool bytes = false) {
-  Job job = make_job({.model = "dense(2)", .input = {301}, .batch = 10, .rows = 204, .loss = Loss::mse, .steps = 50,
-                      .members = 3, .bytes = bytes, .weighted = !bytes});
+  Job job = make_job({.model = "dense(2)",
+                      .input = {301},
+                      .batch = 10,
+                      .rows = 204,
+                      .loss = Loss::mse,
+                      .steps = 50,
+                      .members = 3,
+                      .bytes = bytes,
+                      .weighted = !bytes});
   job.runtime = {.gpu_memory = cap, .streaming = streaming};
   return job;
 }
@@ -37,7 +44,8 @@ class Reader {
         EXPECT_EQ(members[chunk.first_position + position], member);
         EXPECT_EQ(chunk.steps.first, steps.first + done[member]);
         done[member] += chunk.steps.count;
-        for (i64 step = chunk.steps.first; step < chunk.steps.end(); ++step) read_batch(chunk.rows, position, member, step);
+        for (i64 step = chunk.steps.first; step < chunk.steps.end(); ++step)
+          read_batch(chunk.rows, position, member, step);
         ++position;
       }
     });
@@ -51,7 +59,8 @@ class Reader {
       EXPECT_EQ(members[chunk.first_position], chunk.members[0]);
       for (const int member : chunk.members) {
         const RowSubset& subset = job_.members[member].validation_rows;
-        for (u32 i = 0; i < (chunk.rows.gathered ? chunk.count : job_.validation_rows_of(member)); ++i, ++done[member]) {
+        for (u32 i = 0; i < (chunk.rows.gathered ? chunk.count : job_.validation_rows_of(member));
+             ++i, ++done[member]) {
           const u32 row = subset ? subset->at(done[member]) : done[member];
           read_row(chunk.rows, chunk.rows.gathered ? i : row, job_.validation, row);
         }
