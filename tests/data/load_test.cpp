@@ -1,4 +1,6 @@
 // Text as arrays, targets in a second file, and reading rows to match a model.
+#include <algorithm>
+
 #include "data/load_for.hpp"
 #include "data/samples.hpp"
 

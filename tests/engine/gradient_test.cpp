@@ -5,6 +5,7 @@
 
 #include "engine/reference/backend.hpp"
 #include "support/conformance.hpp"
+#include "support/random_models.hpp"
 
 namespace snapfit::test {
 namespace {
@@ -13,6 +14,7 @@ std::vector<JobSpec> all_cases() {
   std::vector<JobSpec> cases;
   for (const auto& group : {mlp_cases(), cnn_cases(), deep_cases()})
     cases.insert(cases.end(), group.begin(), group.end());
+  for (unsigned seed = 0; seed < 40; ++seed) cases.push_back(random_model(seed));
   return cases;
 }
 
@@ -20,6 +22,7 @@ class Gradient : public testing::TestWithParam<JobSpec> {};
 
 TEST_P(Gradient, MatchesFiniteDifferencesInEveryTensor) {
   JobSpec spec = GetParam();
+  SCOPED_TRACE(spec.model);
   spec.settings = {.seed = 9, .lr = 1, .label_smoothing = spec.settings.label_smoothing};
   spec.batch = lesser(spec.batch, 40U);
   spec.rows = 0;
