@@ -11,7 +11,6 @@
 #include <vector>
 
 #include "core/format.hpp"
-#include "core/limits.hpp"
 #include "core/samples.hpp"
 #include "data/gzip.hpp"
 #include "data/pages.hpp"
@@ -138,13 +137,12 @@ class FileReader::State {
 
  private:
   Bytes gather() {
+    const std::size_t most = physical_memory() / 2;
     Pages all(1 << 16);
     std::size_t size = 0;
     while (const std::size_t count = read({all.data() + size, all.size() - size})) {
       size += count;
-      if (size > limits::kUnpackedBytes) {
-        fail("{} is longer than the limit of {} for a pipe; give a file", name(), bytes_text(limits::kUnpackedBytes));
-      }
+      if (size > most) fail("{} fills half of the memory ({}); give it as a plain file", name(), bytes_text(most));
       if (size == all.size()) all.resize(size + size / 2);
     }
     return all.finish(size);

@@ -82,8 +82,9 @@ Dataset read_text_rows(const std::shared_ptr<FileReader>& file, const Request& r
 /// CIFAR has no signature: a record starts with a label below 10, and goes on with any bytes.
 bool may_be_cifar(std::string_view head, std::string_view name) {
   if (head.size() < kCifarRecordBytes || static_cast<unsigned char>(head[0]) >= 10) return false;
+  if (cifar_file_kind(name) != CifarFile::none) return true;
   const FileFormat format = format_of(head);
-  if (format == FileFormat::binary || cifar_file_kind(name) != CifarFile::none) return true;
+  if (format == FileFormat::binary) return head.find_first_not_of('\0') != std::string_view::npos;
   return format == FileFormat::text && (name.ends_with(".bin") || head[0] != '\t');
 }
 

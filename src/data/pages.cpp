@@ -1,6 +1,7 @@
 #include "data/pages.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <utility>
@@ -36,6 +37,8 @@ Bytes Pages::finish(std::size_t size) {
   resize(size);
   return own_mapping(std::exchange(data_, nullptr), size_, size);
 }
+
+std::size_t physical_memory() { return static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)); }
 
 std::optional<Bytes> map_file(int descriptor, std::size_t size) {
   void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);

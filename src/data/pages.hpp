@@ -28,6 +28,9 @@ class Pages {
   std::size_t size_ = 0;
 };
 
+/// The machine's, in bytes.
+std::size_t physical_memory();
+
 /// Nothing if the system cannot map this file.
 std::optional<Bytes> map_file(int descriptor, std::size_t size);
 

@@ -75,7 +75,7 @@ TEST_F(File, ErrorsSayWhatTheFileLooksLike) {
   EXPECT_TRUE(is_refused(folder.write("c.npy", "PK\x03\x04...."), {"ZIP"}));
   EXPECT_TRUE(is_refused(folder.write("d", gzipped(gzipped("a,b\n"))), {"gzipped twice"}));
   EXPECT_TRUE(is_refused(folder.write("e", "\xf0\1\2\3\4\5"), {"binary data"}));
-  EXPECT_TRUE(is_refused("/dev/zero", {"zero bytes"}));
+  EXPECT_TRUE(is_refused(folder.write("f", std::string(5000, 0)), {"zero bytes"}));
   EXPECT_TRUE(is_refused<FileError>(folder.path("absent.csv"), {"absent.csv", "No such file"}));
   EXPECT_TRUE(is_refused<FileError>("minst", {"minst", "mnist, fashion-mnist, cifar10"}));
   EXPECT_TRUE(is_refused(folder.path(), {"not an IDX or NPY array", "ZIP"}));

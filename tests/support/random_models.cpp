@@ -61,7 +61,8 @@ JobSpec random_model(unsigned seed) {
   stack.push_back(layers::dense(composer.between(2, 4)));
   spec.model = Network(stack).text();
   spec.batch = static_cast<u32>(composer.between(5, 12));
-  spec.loss = composer.between(0, 1) == 0 ? Loss::cross_entropy : Loss::mse;
+  // A squared error would be large enough for its rounding to swamp finite differences.
+  spec.loss = composer.between(0, 1) == 0 ? Loss::cross_entropy : Loss::huber;
   spec.weighted = composer.between(0, 1) == 0;
   return spec;
 }

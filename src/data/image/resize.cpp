@@ -1,12 +1,11 @@
 #include "data/image/resize.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
 
 #include "core/format.hpp"
+#include "data/pages.hpp"
 
 namespace snapfit {
 
@@ -56,7 +55,7 @@ template void Resizer::apply(const float*, float*) const;
 template void Resizer::apply(const double*, double*) const;
 
 void check_room_for_images(const std::string& name, std::size_t count, const Shape& shape) {
-  const auto memory = static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
+  const std::size_t memory = physical_memory();
   if (count <= memory / shape[0] / shape[1] / shape[2]) return;
   fail("{}: {} images of {} do not fit in {} of memory; give a smaller --resize", name, count, shape_text(shape),
        bytes_text(memory));
