@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "data/folder.hpp"
+#include "data/encoding/columns.hpp"
 
 namespace snapfit {
 namespace {

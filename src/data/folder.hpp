@@ -23,6 +23,5 @@ void make_folder(const std::string& path);
 
 /// What follows the last slash.
 std::string base_name(std::string_view path);
-std::string lower_case(std::string_view text);
 
 }  // namespace snapfit

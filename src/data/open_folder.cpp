@@ -4,6 +4,7 @@
 
 #include "core/format.hpp"
 #include "data/array/cifar.hpp"
+#include "data/encoding/columns.hpp"
 #include "data/file_format.hpp"
 #include "data/folder.hpp"
 #include "data/image/files.hpp"

@@ -41,8 +41,9 @@ TEST(Philox, GivesItsAuthorsKnownAnswers) {
 TEST(Philox, EveryPartOfTheAddressCounts) {
   const Words base = words_of(random_bits(1, Purpose::weights, 2, 3));
   constexpr u64 kHigh = u64{1} << 40;
-  for (const RandomBits& other : {random_bits(1 + kHigh, Purpose::weights, 2, 3), random_bits(1, Purpose::shuffle, 2, 3),
-                                  random_bits(1, Purpose::weights, 2 + kHigh, 3), random_bits(1, Purpose::weights, 3, 2)}) {
+  for (const RandomBits& other :
+       {random_bits(1 + kHigh, Purpose::weights, 2, 3), random_bits(1, Purpose::shuffle, 2, 3),
+        random_bits(1, Purpose::weights, 2 + kHigh, 3), random_bits(1, Purpose::weights, 3, 2)}) {
     EXPECT_NE(words_of(other), base);
   }
 }

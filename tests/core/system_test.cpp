@@ -20,7 +20,9 @@
 namespace snapfit::test {
 namespace {
 
-long count_entries(const ScratchFolder& folder) { return std::distance(std::filesystem::directory_iterator(folder.path()), {}); }
+long count_entries(const ScratchFolder& folder) {
+  return std::distance(std::filesystem::directory_iterator(folder.path()), {});
+}
 
 TEST(AtomicWrite, ReplacesAFileThroughItsLinkAndKeepsItsMode) {
   const ScratchFolder folder;
@@ -41,7 +43,8 @@ TEST(AtomicWrite, AFailureHalfwayKeepsTheOldFileAndLeavesNoOther) {
   const rlimit small{1000, usual.rlim_max};
   const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   ::setrlimit(RLIMIT_FSIZE, &small);
-  const auto refused = fails_with<FileError>([&] { write_atomically(path, std::string(5000, 'x')); }, {path, "too large"});
+  const auto refused =
+      fails_with<FileError>([&] { write_atomically(path, std::string(5000, 'x')); }, {path, "too large"});
   ::setrlimit(RLIMIT_FSIZE, &usual);
   std::signal(SIGXFSZ, handler);
   EXPECT_TRUE(refused);

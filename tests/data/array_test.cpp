@@ -13,7 +13,9 @@ using Idx = WithFolder;
 using Npy = WithFolder;
 using Cifar = WithFolder;
 
-Array array_in(const std::string& path, const LoadOptions& options = {}) { return load_data(path, options).train.array; }
+Array array_in(const std::string& path, const LoadOptions& options = {}) {
+  return load_data(path, options).train.array;
+}
 
 std::string npy_file(const std::string& header, const std::string& values = "") {
   return "\x93NUMPY\1\0"s + static_cast<char>(header.size()) + '\0' + header + values;

@@ -56,7 +56,9 @@ TEST_F(File, DamagedGzipIsNamed) {
   const std::string packed = gzipped(numbered_lines(5000));
   std::string flipped = packed;
   flipped[flipped.size() - 6] ^= 1;
-  const auto read = [&](const std::string& content) { return [&] { return read_bytes(folder.write("a.gz", content)); }; };
+  const auto read = [&](const std::string& content) {
+    return [&] { return read_bytes(folder.write("a.gz", content)); };
+  };
   EXPECT_TRUE(fails_with<InputError>(read(packed.substr(0, packed.size() / 2)), {"a.gz", "cut short"}));
   EXPECT_TRUE(fails_with<InputError>(read(flipped), {"a.gz", "damaged"}));
   EXPECT_TRUE(fails_with<InputError>(read(packed + "more"), {"a.gz", "damaged"}));

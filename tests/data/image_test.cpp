@@ -10,7 +10,9 @@ namespace {
 
 using namespace std::string_literals;
 
-Array image(const std::string& name, const LoadOptions& options = {}) { return load_data(stored(name), options).train.array; }
+Array image(const std::string& name, const LoadOptions& options = {}) {
+  return load_data(stored(name), options).train.array;
+}
 
 double largest_difference(const Array& first, const Array& second) {
   if (first.shape != second.shape) return INFINITY;
@@ -54,7 +56,9 @@ TEST(Image, ResizingIsPillowsBilinear) {
 
 class ImageFolder : public WithFolder {
  protected:
-  std::string copy(const std::string& name, std::string_view path) { return folder.write(path, read_file(stored(name))); }
+  std::string copy(const std::string& name, std::string_view path) {
+    return folder.write(path, read_file(stored(name)));
+  }
 };
 
 TEST_F(ImageFolder, HiddenEntriesAreSkippedAndClassesKeepTheirNames) {

@@ -19,7 +19,8 @@ namespace snapfit::test {
 namespace {
 
 std::string response(const std::string& body, const std::string& status = "200 OK") {
-  return "HTTP/1.1 " + status + "\r\nConnection: close\r\nContent-Length: " + std::to_string(body.size()) + "\r\n\r\n" + body;
+  return "HTTP/1.1 " + status + "\r\nConnection: close\r\nContent-Length: " + std::to_string(body.size()) + "\r\n\r\n" +
+         body;
 }
 
 /// Answers each path with a stored response, on a loopback port of its own.
@@ -29,7 +30,8 @@ class Server {
     sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof address;
     auto* const generic = reinterpret_cast<sockaddr*>(&address);
-    if (::bind(socket_, generic, size) != 0 || ::listen(socket_, 4) != 0 || ::getsockname(socket_, generic, &size) != 0) {
+    if (::bind(socket_, generic, size) != 0 || ::listen(socket_, 4) != 0 ||
+        ::getsockname(socket_, generic, &size) != 0) {
       throw std::runtime_error("cannot listen on the loopback address");
     }
     url = "http://127.0.0.1:" + std::to_string(ntohs(address.sin_port)) + "/";
@@ -74,7 +76,9 @@ class Named : public WithFolder {
   }
 
   [[nodiscard]] PublicSet tiny_set(Strings addresses = {}) const {
-    return {"snapfit-tiny", "snapfit-tiny", std::move(addresses),
+    return {"snapfit-tiny",
+            "snapfit-tiny",
+            std::move(addresses),
             {{"train-images.gz", sha256_of(images)}, {"train-labels.gz", sha256_of(labels)}}};
   }
   [[nodiscard]] std::size_t cached_files(const std::string& set = "snapfit-tiny") const {
@@ -170,7 +174,9 @@ TEST(Synthetic, ImagesHaveTenClassesAndTheirOwnTestRows) {
   EXPECT_EQ(train.array.shape, (Shape{1, 28, 28}));
   EXPECT_EQ(train.targets.at(0).levels.size(), 10U);
   EXPECT_EQ(test.value().targets.at(0).levels, train.targets[0].levels);
-  const auto first = [](const Dataset& data) { return std::string_view(static_cast<const char*>(data.array.data.get()), 784); };
+  const auto first = [](const Dataset& data) {
+    return std::string_view(static_cast<const char*>(data.array.data.get()), 784);
+  };
   EXPECT_NE(first(train), first(*test));
 }
 

@@ -112,7 +112,8 @@ TEST(StoredRuns, CoverEveryLossOptimizerScheduleAndActivation) {
     for (const char* key : {"loss", "optimizer", "schedule"}) seen.insert(run.text(key));
     for (const Node& node : run.job().graph.nodes) seen.emplace(name_of(node.activation));
   }
-  for (const auto& names : {all_names<Loss>(), all_names<Optimizer>(), all_names<Schedule>(), all_names<Activation>()}) {
+  for (const auto& names :
+       {all_names<Loss>(), all_names<Optimizer>(), all_names<Schedule>(), all_names<Activation>()}) {
     for (const std::string& name : names) EXPECT_TRUE(seen.contains(name)) << name;
   }
 }

@@ -16,8 +16,10 @@ testing::AssertionResult is_refused(const std::string& text, std::initializer_li
 }
 
 TEST(ModelText, MeansWhatTheLayerValuesDo) {
-  const Network network = {conv(8, 3, 2, 1), batchnorm(), residual({conv(8, 1), gelu()}), maxpool(3, 2), avgpool(2),
-                           globalavgpool(),  flatten(),   dropout(0.25F), layernorm(), dense(10), softmax()};
+  const Network network = {conv(8, 3, 2, 1), batchnorm(),    residual({conv(8, 1), gelu()}),
+                           maxpool(3, 2),    avgpool(2),     globalavgpool(),
+                           flatten(),        dropout(0.25F), layernorm(),
+                           dense(10),        softmax()};
   const std::string text =
       "conv(8,3,stride=2,pad=1) batchnorm residual(conv(8,1) gelu) maxpool(3,stride=2) avgpool(2) globalavgpool "
       "flatten dropout(0.25) layernorm dense(10) softmax";
@@ -64,7 +66,8 @@ Graph graph_of(const char* text, const Shape& input, std::optional<Loss> loss = 
 }
 
 TEST(Graph, HasPyTorchsShapesAndNames) {
-  const Graph graph = graph_of("conv(5,3,stride=2,pad=1) batchnorm relu residual(conv(5,1)) maxpool(2) dense(4)", {3, 9, 14});
+  const Graph graph =
+      graph_of("conv(5,3,stride=2,pad=1) batchnorm relu residual(conv(5,1)) maxpool(2) dense(4)", {3, 9, 14});
   const Extent pooled = graph.nodes.back().input;
   EXPECT_EQ((Shape{pooled.channels, pooled.height, pooled.width}), (Shape{5, 2, 3}));
   std::vector<std::pair<std::string, Shape>> tensors;
@@ -74,16 +77,19 @@ TEST(Graph, HasPyTorchsShapesAndNames) {
     EXPECT_EQ(tensor.offset, offset);
     offset += tensor.size;
   }
-  const decltype(tensors) expected = {{"0.weight", {5, 3, 3, 3}},   {"0.bias", {5}},   {"1.weight", {5}},     {"1.bias", {5}},
-                                      {"3.0.weight", {5, 5, 1, 1}}, {"3.0.bias", {5}}, {"5.weight", {4, 30}}, {"5.bias", {4}},
-                                      {"1.running_mean", {5}},      {"1.running_var", {5}}};
+  const decltype(tensors) expected = {
+      {"0.weight", {5, 3, 3, 3}},   {"0.bias", {5}},       {"1.weight", {5}},     {"1.bias", {5}},
+      {"3.0.weight", {5, 5, 1, 1}}, {"3.0.bias", {5}},     {"5.weight", {4, 30}}, {"5.bias", {4}},
+      {"1.running_mean", {5}},      {"1.running_var", {5}}};
   EXPECT_EQ(tensors, expected);
   EXPECT_EQ(graph.trainable, 304);
   EXPECT_EQ(graph.parameters, 314);
 }
 
 TEST(Graph, LeavesAFinalSoftmaxOrSigmoidToItsLoss) {
-  const auto last_activation = [](const char* text, Loss loss) { return graph_of(text, {4}, loss).nodes.back().activation; };
+  const auto last_activation = [](const char* text, Loss loss) {
+    return graph_of(text, {4}, loss).nodes.back().activation;
+  };
   EXPECT_EQ(graph_of("dense(3) softmax", {4}, Loss::cross_entropy).nodes.size(), 1U);
   EXPECT_EQ(last_activation("dense(1) sigmoid", Loss::binary_cross_entropy), Activation::identity);
   EXPECT_EQ(last_activation("dense(1) sigmoid", Loss::mse), Activation::sigmoid);

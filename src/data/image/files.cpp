@@ -6,6 +6,7 @@
 #include "core/format.hpp"
 #include "core/limits.hpp"
 #include "core/parallel.hpp"
+#include "data/encoding/columns.hpp"
 #include "data/file_format.hpp"
 #include "data/folder.hpp"
 #include "data/image/image.hpp"
