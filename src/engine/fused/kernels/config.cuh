@@ -1,0 +1,75 @@
+// The plan that this compilation is for.
+#pragma once
+
+#include "engine/fused/fused_arguments.hpp"
+#include "engine/gpu/device/tiles.cuh"
+
+namespace snapfit::fused {
+
+using namespace gpu;
+
+constexpr Plan kPlan = __builtin_bit_cast(Plan, (PlanWords{{SNAPFIT_PLAN}}));
+constexpr Precision kType = kPlan.precision;
+constexpr int kWarps = kPlan.warps;
+constexpr int kThreads = kPlan.threads();
+constexpr int kRows = kPlan.slice_rows;
+constexpr int kGroups = kPlan.groups();
+constexpr int kLast = kPlan.layer_count - 1;
+constexpr int kRowBytes = kPlan.row_bytes();
+constexpr int kRowStride = kPlan.row_stride();
+constexpr int kLogitStride = kPlan.logit_stride();
+constexpr Workspace kWorkspace = workspace_of(kPlan);
+
+template <int kIndex>
+constexpr LayerPlan kLayer = kPlan.layers[kIndex];
+
+using InputBatch = RowMajorBatch<kRows, kRowStride>;
+
+template <class T = char>
+SNAPFIT_DEVICE T* in_shared(int offset) {
+  return reinterpret_cast<T*>(dynamic_shared() + offset);
+}
+
+SNAPFIT_DEVICE int team_index() { return static_cast<int>(blockIdx.x) / kPlan.team; }
+SNAPFIT_DEVICE int rank_in_team() { return static_cast<int>(blockIdx.x) % kPlan.team; }
+/// Which of the blocks that take different rows this is.
+SNAPFIT_DEVICE int row_block() { return kPlan.cluster > 1 ? 0 : rank_in_team(); }
+
+template <int kIndex>
+SNAPFIT_DEVICE TiledBatch<kRows> outputs_of() {
+  return {in_shared(kLayer<kIndex>.outputs_at)};
+}
+
+/// Going forward these hold the slope of the layer's chain; going back, the gradient of its sums.
+template <int kIndex>
+SNAPFIT_DEVICE TiledBatch<kRows> deltas_of() {
+  return {in_shared(kLayer<kIndex>.deltas_at)};
+}
+
+template <int kIndex>
+SNAPFIT_DEVICE auto inputs_of(const InputBatch& batch) {
+  if constexpr (kIndex == 0) {
+    return batch;
+  } else {
+    return outputs_of<kIndex - 1>();
+  }
+}
+
+/// The first of the layer's units or inputs that this block has.
+template <int kIndex>
+SNAPFIT_DEVICE int first_unit() {
+  return kLayer<kIndex>.split == Split::units ? rank_in_team() * kLayer<kIndex>.unit_tiles * 16 : 0;
+}
+
+template <int kIndex>
+SNAPFIT_DEVICE int first_input() {
+  return kLayer<kIndex>.split == Split::inputs ? rank_in_team() * kLayer<kIndex>.input_tiles * 16 : 0;
+}
+
+/// Padding must be zero, and nothing else ever writes it.
+SNAPFIT_DEVICE void clear_inputs() {
+  for_dealt<kPlan.stages * kRows * kRowStride / 16, kThreads>(
+      thread_index(), [](int i) { in_shared<Operand>(kPlan.inputs_at)[i] = {}; });
+}
+
+}  // namespace snapfit::fused

@@ -1,0 +1,159 @@
+// A block's product of a weight matrix and a batch in shared memory.
+#pragma once
+
+#include "engine/fused/kernels/config.cuh"
+
+namespace snapfit::fused {
+
+/// 16-bit weights in shared or global memory, each tile as the lanes of a warp hold it.
+template <int kDepthTiles>
+struct PublishedWeights {
+  const char* operands;
+
+  [[nodiscard]] SNAPFIT_DEVICE Operand operand(int tile, int depth, int /*own_tile*/, int /*own_depth*/) const {
+    return reinterpret_cast<const Operand*>(operands)[(tile * kDepthTiles + depth) * 32 + lane_index()];
+  }
+};
+
+/// One warp's part of a product. A turn is a few result tiles by a few groups of rows.
+template <Product kShape>
+class WarpProduct {
+ public:
+  static constexpr int kTurns = kShape.passes() * kShape.rounds();
+  static constexpr int kTiles = kShape.tiles_at_once;
+  static constexpr int kSpan = kShape.groups_at_once;
+  static constexpr int kAhead = kShape.depth_at_once;
+  static constexpr int kDepth = kShape.depth_each();
+  static constexpr int kRounds = kShape.rounds();
+  static constexpr int kWarpsUsed = kShape.result_warps * kShape.depth_warps * kShape.group_warps;
+  static constexpr int kTilesCovered = kShape.passes() * kShape.result_warps * kTiles;
+  static constexpr int kSumsARound = kShape.sums_a_round();
+
+  /// Starts to fetch a turn's first weights and its biases, which may be null.
+  template <class Weights>
+  SNAPFIT_DEVICE void begin(int turn, const Weights& weights, const float* biases) {
+    if (!busy()) return;
+    fetch(turn, 0, weights);
+#pragma unroll
+    for (int i = 0; i < kTiles; ++i) {
+      const int tile = first_tile(turn, result_warp()) + i;
+      const bool adds_bias = biases != nullptr && depth_warp() == 0 && has_tile(tile);
+      bias_[i][0] = adds_bias ? biases[16 * tile + Sums::down(0)] : 0.F;
+      bias_[i][1] = adds_bias ? biases[16 * tile + Sums::down(2)] : 0.F;
+    }
+  }
+
+  template <class Weights, class Batch>
+  SNAPFIT_DEVICE void accumulate(int turn, const Weights& weights, const Batch& batch) {
+    if (!busy()) return;
+#pragma unroll
+    for (int i = 0; i < kTiles * kSpan; ++i) {
+      const float(&bias)[2] = bias_[i / kSpan];
+      sums_[i / kSpan][i % kSpan] = {{bias[0], bias[0], bias[1], bias[1]}};
+    }
+#pragma unroll 2
+    for (int first = 0; first < kDepth; first += kAhead) {
+      Operand current[kAhead][kTiles];
+#pragma unroll
+      for (int i = 0; i < kAhead * kTiles; ++i) current[i / kTiles][i % kTiles] = ahead_[i / kTiles][i % kTiles];
+      if (first + kAhead < kDepth) fetch(turn, first + kAhead, weights);
+#pragma unroll
+      for (int k = 0; k < kAhead; ++k) {
+        if (has_depth(first + k)) add_products(current[k], batch, depth_warp() * kDepth + first + k, first_group(turn));
+      }
+    }
+  }
+
+  /// Calls `finish(tile, group, sums)` for the turn's results. The whole block must call this.
+  template <class Finish>
+  SNAPFIT_DEVICE void deliver(int turn, Finish finish) const {
+    if constexpr (kShape.depth_warps == 1) {
+#pragma unroll
+      for (int i = 0; i < kTiles * kSpan; ++i) {
+        const int tile = first_tile(turn, result_warp()) + i / kSpan;
+        if (busy() && has_tile(tile)) finish(tile, first_group(turn) + i % kSpan, sums_[i / kSpan][i % kSpan]);
+      }
+    } else {
+      Sums* partials = in_shared<Sums>(kPlan.partials_at) + lane_index();
+      if (turn > 0) __syncthreads();
+#pragma unroll
+      for (int i = 0; i < kTiles * kSpan; ++i) {
+        if (busy()) partials[(warp_index() * kTiles * kSpan + i) * 32] = sums_[i / kSpan][i % kSpan];
+      }
+      __syncthreads();
+      for_dealt<kSumsARound, kWarps>(warp_index(), [&](int i) {
+        Sums total = partials[i * 32];
+#pragma unroll
+        for (int part = 1; part < kShape.depth_warps; ++part) total += partials[(part * kSumsARound + i) * 32];
+        const int tile = first_tile(turn, 0) + i / kSpan;
+        if (has_tile(tile)) finish(tile, turn % kRounds * kSpan + i % kSpan, total);
+      });
+    }
+  }
+
+ private:
+  static SNAPFIT_DEVICE bool busy() { return within<kWarpsUsed, kWarps>(warp_index()); }
+  static SNAPFIT_DEVICE int result_warp() { return warp_index() % kShape.result_warps; }
+  static SNAPFIT_DEVICE int depth_warp() { return warp_index() / kShape.result_warps % kShape.depth_warps; }
+  static SNAPFIT_DEVICE int first_tile(int turn, int warp) { return (turn / kRounds * kShape.result_warps + warp) * kTiles; }
+  static SNAPFIT_DEVICE int first_group(int turn) {
+    const int warp = kShape.group_warps > 1 ? warp_index() / kShape.result_warps : 0;
+    return (turn % kRounds * kShape.group_warps + warp) * kSpan;
+  }
+  static SNAPFIT_DEVICE bool has_tile(int tile) { return within<kShape.result_tiles, kTilesCovered>(tile); }
+  static SNAPFIT_DEVICE bool has_depth(int own) {
+    return within<kDepth, round_up(kDepth, kAhead)>(own) &&
+           within<kShape.depth_tiles, kDepth * kShape.depth_warps>(depth_warp() * kDepth + own);
+  }
+
+  template <class Weights>
+  SNAPFIT_DEVICE void fetch(int turn, int first, const Weights& weights) {
+#pragma unroll
+    for (int k = 0; k < kAhead; ++k) {
+#pragma unroll
+      for (int i = 0; i < kTiles; ++i) {
+        // Past an edge any real tile will do, as its products are dropped.
+        const int tile = first_tile(turn, result_warp()) + i;
+        const int depth = has_depth(first + k) ? depth_warp() * kDepth + first + k : 0;
+        ahead_[k][i] = weights.operand(has_tile(tile) ? tile : 0, depth, i, k);
+      }
+    }
+  }
+
+  template <class Batch>
+  SNAPFIT_DEVICE void add_products(const Operand (&weights)[kTiles], const Batch& batch, int depth, int group) {
+    constexpr int kTogether = lesser(kSpan, 2);
+#pragma unroll
+    for (int first = 0; first < kSpan; first += kTogether) {
+      u32 columns[2 * kTogether];
+      load_columns(columns, batch, depth, group + first);
+#pragma unroll
+      for (int i = 0; i < kTiles * kTogether; ++i) {
+        const int j = i % kTogether;
+        mma<kType>(sums_[i / kTogether][first + j].values, weights[i / kTogether].pairs, columns[2 * j], columns[2 * j + 1]);
+      }
+    }
+  }
+
+  Operand ahead_[kAhead][kTiles];
+  float bias_[kTiles][2];
+  Sums sums_[kTiles][kSpan];
+};
+
+/// Calls `finish(tile, group, sums)` in some warp for each piece of biases + weights * batch.
+/// With `kWait` it first waits for the block to finish writing the batch, while weights are on their way.
+template <Product kShape, bool kWait, class Weights, class Batch, class Finish>
+SNAPFIT_DEVICE void multiply(const Weights& weights, const float* biases, const Batch& batch, Finish finish) {
+  constexpr int kTurns = WarpProduct<kShape>::kTurns;
+  WarpProduct<kShape> product;
+  product.begin(0, weights, biases);
+  if constexpr (kWait) __syncthreads();
+#pragma unroll(kTurns <= 2 ? 2 : 1)
+  for (int turn = 0; turn < kTurns; ++turn) {
+    product.accumulate(turn, weights, batch);
+    if (turn + 1 < kTurns) product.begin(turn + 1, weights, biases);
+    product.deliver(turn, finish);
+  }
+}
+
+}  // namespace snapfit::fused

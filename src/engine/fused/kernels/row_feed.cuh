@@ -1,0 +1,109 @@
+// Brings a block's slices into shared memory ahead of need.
+#pragma once
+
+#include "engine/fused/kernels/row_pass.cuh"
+
+namespace snapfit::fused {
+
+/// Rows are fetched `kAhead` slices early. Their numbers are in their slice's record, so records are
+/// fetched twice as early, and no thread ever waits for a load that it has just issued.
+///
+/// In a cluster each row is fetched once, by one block for all.
+class RowFeed {
+ public:
+  /// The whole block, or cluster, must call this.
+  SNAPFIT_DEVICE RowFeed(const TrainArguments& arguments, bool takes_rows)
+      : arguments_(arguments), count_(takes_rows ? arguments.agenda.step_count * kPlan.slices_each : 0) {
+    clear_inputs();
+    for (int slice = 0; slice < kAhead; ++slice) fetch_record(slice);
+    commit_copies();
+    wait_for_copies<0>();
+    if constexpr (kShared) {
+      if (thread_index() < kPlan.stages) open_mailbox(mailbox(thread_index()));
+      fence_before_async();
+      cluster_arrive();
+      cluster_wait();
+    } else {
+      __syncthreads();
+    }
+    for (int slice = 0; slice < kAhead; ++slice) {
+      fetch_own(slice);
+      if constexpr (kShared) fetch_for_cluster(slice);
+    }
+  }
+
+  /// Waits for the next slice, and for the block to be done with the one before.
+  SNAPFIT_DEVICE Slice next() {
+    ++current_;
+    wait_for_copies<kAhead - 1>();
+    __syncthreads();
+    fetch_own(current_ + kAhead);
+    if constexpr (kShared) wait_for_mail(mailbox(current_), current_ / kPlan.stages);
+    return {{rows_at(current_)}, reinterpret_cast<StepRecord*>(record_at(current_)), slice_record(current_),
+            place_in_batch(current_) * kRows};
+  }
+
+  /// A cluster calls this once a slice, when each of its blocks is known to have called `next`.
+  SNAPFIT_DEVICE void refill_cluster() const { fetch_for_cluster(current_ + kAhead); }
+
+ private:
+  static constexpr bool kShared = kPlan.cluster > 1;
+  static constexpr int kAhead = kPlan.stages - 1;
+  static constexpr int kStepBytes = Agenda::step_bytes(kPlan.masks);
+  static constexpr int kRecordBytes = kStepBytes + Agenda::slice_bytes(kRows, kPlan.objective.targets);
+
+  static SNAPFIT_DEVICE int stage(int slice) { return static_cast<int>(static_cast<u32>(slice) % kPlan.stages); }
+  static SNAPFIT_DEVICE Mailbox* mailbox(int slice) { return in_shared<Mailbox>(kPlan.mailboxes_at) + stage(slice); }
+  static SNAPFIT_DEVICE char* rows_at(int slice) { return in_shared(kPlan.inputs_at + stage(slice) * kRows * kRowStride); }
+  static SNAPFIT_DEVICE char* record_at(int slice) {
+    return in_shared(kPlan.records_at + static_cast<int>(static_cast<u32>(slice) % (2 * kAhead + 1)) * kRecordBytes);
+  }
+  static SNAPFIT_DEVICE SliceRecord slice_record(int slice) { return {record_at(slice) + kStepBytes, kRows}; }
+  static SNAPFIT_DEVICE int place_in_batch(int slice) { return row_block() * kPlan.slices_each + slice % kPlan.slices_each; }
+
+  [[nodiscard]] SNAPFIT_DEVICE const char* source_row(int slice, int row) const {
+    return arguments_.features + i64{slice_record(slice).numbers()[row]} * kRowBytes;
+  }
+
+  SNAPFIT_DEVICE void fetch_record(int slice) const {
+    if (slice >= count_) return;
+    const int step = slice / kPlan.slices_each;
+    // The last warps are the likeliest to have nothing else to do.
+    for_dealt<kRecordBytes / 16, kThreads>(kThreads - 1 - thread_index(), [&](int piece) {
+      const int offset = 16 * piece;
+      const char* source = offset < kStepBytes
+                               ? reinterpret_cast<const char*>(arguments_.agenda.step(team_index(), step))
+                               : arguments_.agenda.slice(team_index(), step, place_in_batch(slice)) - kStepBytes;
+      copy_async(record_at(slice) + offset, source + offset);
+    });
+  }
+
+  /// One group of copies: this slice's rows, unless the cluster shares them, and a later one's record.
+  SNAPFIT_DEVICE void fetch_own(int slice) const {
+    constexpr int kPieces = kRowBytes / 16;
+    if (!kShared && slice < count_) {
+      for_dealt<kPlan.loaded_rows * kPieces, kThreads>(thread_index(), [&](int piece) {
+        const int row = piece / kPieces;
+        const int offset = piece % kPieces * 16;
+        copy_async(rows_at(slice) + row * kRowStride + offset, source_row(slice, row) + offset);
+      });
+    }
+    fetch_record(slice + kAhead);
+    commit_copies();
+  }
+
+  SNAPFIT_DEVICE void fetch_for_cluster(int slice) const {
+    if (warp_index() != kWarps - 1 || slice >= count_) return;
+    if (lane_index() == 0) expect_bytes(mailbox(slice), kPlan.loaded_rows * kRowBytes);
+    for_dealt<kPlan.loaded_rows, 32 * kPlan.cluster>(lane_index() * kPlan.cluster + rank_in_team(), [&](int row) {
+      multicast(rows_at(slice) + row * kRowStride, source_row(slice, row), kRowBytes, mailbox(slice), kPlan.cluster);
+    });
+    __syncwarp();
+  }
+
+  const TrainArguments& arguments_;
+  int count_;
+  int current_ = -1;
+};
+
+}  // namespace snapfit::fused

@@ -1,0 +1,130 @@
+// One slice of rows through every layer and back, in shared memory.
+#pragma once
+
+#include "engine/fused/kernels/pointwise.cuh"
+#include "engine/fused/kernels/product.cuh"
+
+namespace snapfit::fused {
+
+struct Slice {
+  InputBatch inputs;
+  StepRecord* step;  ///< Null outside training, as is the record.
+  SliceRecord record;
+  int first_row;  ///< In its batch.
+};
+
+SNAPFIT_DEVICE float& logit(int row, int output) { return in_shared<float>(kPlan.logits_at)[row * kLogitStride + output]; }
+
+/// Takes a piece of a layer's sums through its chain, and stores the results and their slopes.
+template <int kIndex>
+SNAPFIT_DEVICE void finish_forward(const Slice& slice, int tile, int group, const Sums& sums) {
+  constexpr bool kTraining = kPlan.layout != Layout::forward;
+  constexpr int kUnits = kLayer<kIndex>.units;
+  constexpr int kCovered = 16 * kLayer<kIndex>.unit_tiles * (kLayer<kIndex>.split == Split::units ? kPlan.cluster : 1);
+  const DropoutMask* masks = kTraining ? masks_of(slice.step) : nullptr;
+  ValueAndSlope results[4];
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    const int unit = first_unit<kIndex>() + 16 * tile + Sums::down(i);
+    const int row = 8 * group + Sums::across(i);
+    results[i] = {sums.values[i]};
+    for_each_constant<kLayer<kIndex>.chain.count>([&](auto link) {
+      constexpr Pointwise kLink = kLayer<kIndex>.chain.links[decltype(link)::value];
+      results[i] = apply(kLink, results[i], masks, static_cast<u32>(slice.first_row + row) * kUnits + unit);
+    });
+    if (!within<kUnits, kCovered>(unit)) {
+      results[i] = {0, 0};  // else padding would have outputs, such as sigmoid(0), and would learn
+    } else if (kIndex == kLast) {
+      logit(row, unit) = results[i].value;
+    }
+  }
+#pragma unroll
+  for (int half = 0; half < 2; ++half) {
+    const ValueAndSlope* two = results + 2 * half;
+    if (kIndex != kLast) outputs_of<kIndex>().pair(tile, group, half) = pack<kType>(two[0].value, two[1].value);
+    if (kTraining) deltas_of<kIndex>().pair(tile, group, half) = pack<kType>(two[0].slope, two[1].slope);
+  }
+}
+
+template <int kIndex>
+SNAPFIT_DEVICE const float* published_biases(const char* published) {
+  return reinterpret_cast<const float*>(published + kLayer<kIndex>.biases_at);
+}
+
+template <int kIndex>
+SNAPFIT_DEVICE PublishedWeights<kLayer<kIndex>.input_tiles> published_weights(const char* published) {
+  return {published + kLayer<kIndex>.operands_at};
+}
+
+template <int kIndex, class Weights>
+SNAPFIT_DEVICE void forward_layer(const Slice& slice, const Weights& weights, const char* published) {
+  multiply<kLayer<kIndex>.forward, (kIndex > 0)>(
+      weights, published_biases<kIndex>(published), inputs_of<kIndex>(slice.inputs),
+      [&](int tile, int group, const Sums& sums) { finish_forward<kIndex>(slice, tile, group, sums); });
+}
+
+/// Runs the layers from `kFirst` on. The logits are ready after the block's next barrier.
+template <int kFirst>
+SNAPFIT_DEVICE void forward_from(const Slice& slice, const char* published) {
+  if constexpr (kFirst <= kLast) {
+    forward_layer<kFirst>(slice, published_weights<kFirst>(published), published);
+    forward_from<kFirst + 1>(slice, published);
+  }
+}
+
+/// Turns the logits into the last layer's deltas. Returns this thread's part of the slice's loss.
+SNAPFIT_DEVICE float take_loss(const Slice& slice) {
+  using Lanes = LaneGroup<kPlan.loss_lanes>;
+  constexpr Objective kObjective = kPlan.objective;
+  constexpr float kScale = kType == Precision::fp16 ? kHalfLossScale : 1.F;
+  __syncthreads();
+  float loss = 0;
+  for_dealt<kRows, kThreads / Lanes::kCount>(thread_index() / Lanes::kCount, [&](int row) {
+    const float weight = slice.record.weights()[row];
+    const auto emit = [&](int output, float slope) {
+      u16& delta = deltas_of<kLast>().at(output, row);
+      if (kLayer<kLast>.chain.count > 0) slope *= unpack<kType>(delta).x;
+      delta = static_cast<u16>(pack_clamped<kType>(slope * weight * kScale, 0));
+    };
+    loss += weight * row_loss<Lanes>(kObjective, slice.step->label_smoothing, [&](int i) { return logit(row, i); },
+                                     slice.record.targets() + row * kObjective.targets, emit);
+  });
+  return loss;
+}
+
+/// Takes the deltas back from layer `kIndex` to the first. They are ready after the block's next barrier.
+template <int kIndex>
+SNAPFIT_DEVICE void backward_from(const char* published) {
+  if constexpr (kIndex > 0) {
+    const PublishedWeights<kLayer<kIndex>.unit_tiles> transposed{published + kLayer<kIndex>.transposed_at};
+    const auto finish = [](int tile, int group, const Sums& sums) {
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        u32& delta = deltas_of<kIndex - 1>().pair(tile, group, half);
+        const float2 slope = unpack<kType>(delta);
+        delta = pack_clamped<kType>(sums.values[2 * half] * slope.x, sums.values[2 * half + 1] * slope.y);
+      }
+    };
+    multiply<kLayer<kIndex>.backward, true>(transposed, nullptr, deltas_of<kIndex>(), finish);
+    backward_from<kIndex - 1>(published);
+  }
+}
+
+/// A thread's running sum of losses, which is written out where the agenda says.
+class LossTally {
+ public:
+  SNAPFIT_DEVICE void add(float loss) { sum_ += loss; }
+
+  SNAPFIT_DEVICE void end_step(const TrainArguments& arguments, int slot) {
+    if (slot < 0) return;
+    const float total = LaneGroup<32>::sum(sum_);
+    const i64 part = (i64{team_index()} * arguments.loss_slots + slot) * kPlan.row_blocks + row_block();
+    if (lane_index() == 0 && rank_in_team() < kPlan.row_blocks) arguments.losses[part * kWarps + warp_index()] = total;
+    sum_ = 0;
+  }
+
+ private:
+  float sum_ = 0;
+};
+
+}  // namespace snapfit::fused

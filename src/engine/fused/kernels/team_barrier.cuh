@@ -1,0 +1,32 @@
+// A barrier for the blocks of one team, which a cooperative launch keeps resident together.
+#pragma once
+
+#include "engine/fused/kernels/config.cuh"
+
+namespace snapfit::fused {
+
+/// Work that needs nothing from other blocks can go between `arrive` and `wait`.
+class TeamBarrier {
+ public:
+  /// The counter starts the launch at zero.
+  SNAPFIT_DEVICE explicit TeamBarrier(char* workspace) : counter_(reinterpret_cast<u32*>(workspace)) {}
+
+  SNAPFIT_DEVICE void arrive() {
+    __syncthreads();
+    target_ += kPlan.team;
+    if (kPlan.team > 1 && thread_index() == kThreads - 32) count_up(counter_);
+  }
+
+  SNAPFIT_DEVICE void wait() const {
+    if constexpr (kPlan.team > 1) {
+      if (thread_index() == kThreads - 32) wait_for_count(counter_, target_);
+      __syncthreads();
+    }
+  }
+
+ private:
+  u32* counter_;
+  u32 target_ = 0;
+};
+
+}  // namespace snapfit::fused

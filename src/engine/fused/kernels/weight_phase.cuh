@@ -1,0 +1,256 @@
+// The second phase of a two-phase step: warps sum gradients over the staged batch and update weights.
+#pragma once
+
+#include "engine/fused/kernels/owned.cuh"
+
+namespace snapfit::fused {
+
+/// Every layer's inputs and deltas for the whole batch, in global memory: [group][tile][lane].
+struct StagedBatch {
+  uint2* pieces;
+
+  [[nodiscard]] SNAPFIT_DEVICE uint2& piece(int tile, int group) const {
+    return pieces[(i64{group} * kPlan.staged_tiles + tile) * 32 + lane_index()];
+  }
+
+  /// Copies a slice of `kTiles` tiles out of shared memory.
+  template <int kTiles, class Batch>
+  SNAPFIT_DEVICE void store(const Batch& batch, int first_tile, int first_group) const {
+    for_dealt<kTiles * kGroups, kWarps>(warp_index(), [&](int i) {
+      u32 pairs[2];
+      load_features(pairs, batch, i % kTiles, i / kTiles);
+      piece(first_tile + i % kTiles, first_group + i / kTiles) = {pairs[0], pairs[1]};
+    });
+  }
+
+  [[nodiscard]] SNAPFIT_DEVICE Operand operand(int tile, int group) const {
+    const uint2 first = piece(tile, group);
+    const uint2 second = piece(tile, group + 1);
+    return {{first.x, first.y, second.x, second.y}};
+  }
+};
+
+/// A square of one layer's weight tiles. The first in each row of squares has the biases too.
+class Patch {
+ public:
+  static constexpr int kSide = kPlan.patch_side;
+  static constexpr int kTiles = kSide * kSide;
+
+  struct Gradient {
+    SquareSums weights[kTiles];
+    Sums biases[kSide];
+  };
+
+  SNAPFIT_DEVICE void locate(int index) {
+    index_ = index;
+    for_each_constant<kPlan.layer_count>([&](auto layer) {
+      constexpr int kIndex = decltype(layer)::value;
+      constexpr int kAcross = ceil_div(kLayer<kIndex>.input_tiles, kSide);
+      const int inside = index - kLayer<kIndex>.first_patch;
+      if (kIndex > 0 && inside < 0) return;
+      matrix_ = matrix_of<kIndex>();
+      unit_tile_ = inside / kAcross * kSide;
+      input_tile_ = inside % kAcross * kSide;
+      staged_inputs_ = kLayer<kIndex>.staged_inputs;
+      staged_deltas_ = kLayer<kIndex>.staged_deltas;
+    });
+  }
+
+  [[nodiscard]] SNAPFIT_DEVICE bool exists() const { return index_ < kPlan.patch_count; }
+
+  SNAPFIT_DEVICE void read(const MemberState& state) {
+    for_tiles([&](WeightTile& tile, int unit, int input, int) { tile.read(state, WeightTile::indices(matrix_, unit, input)); });
+    read_biases(state);
+  }
+
+  SNAPFIT_DEVICE void write(const MemberState& state) {
+    for_tiles([&](WeightTile& tile, int unit, int input, int) { tile.write(state, WeightTile::indices(matrix_, unit, input)); });
+    write_biases(state);
+  }
+
+  /// Between steps, a warp with several patches parks them in `parking`, where it can move whole lines.
+  SNAPFIT_DEVICE void park(char* parking, const MemberState& state) {
+    for_parked(parking, [](Sums& own, Sums& parked) { parked = own; });
+    write_biases(state);
+  }
+
+  SNAPFIT_DEVICE void unpark(char* parking, const MemberState& state) {
+    for_parked(parking, [](Sums& own, Sums& parked) { own = parked; });
+    read_biases(state);
+  }
+
+  SNAPFIT_DEVICE void publish(char* published) {
+    for_tiles([&](WeightTile& tile, int unit, int input, int) { tile.publish(published, matrix_, unit, input); });
+    for_biases([&](BiasTile& tile, int unit, int) { tile.publish(published, matrix_, unit); });
+  }
+
+  /// Sums over the `part`th of the `patch_warps` parts of the batch.
+  [[nodiscard]] SNAPFIT_DEVICE Gradient gradient(const StagedBatch& staged, int part) const {
+    constexpr int kSteps = kPlan.staged_groups() / 2;
+    constexpr int kOwnSteps = ceil_div(kSteps, kPlan.patch_warps);
+    constexpr int kTogether = lesser(kOwnSteps, 128 / (kSide * kWarps));
+    Gradient sums{};
+#pragma unroll 1
+    for (int first = 0; first < kOwnSteps; first += kTogether) {
+      // All of these loads are issued before the first is used, so that their latencies overlap.
+      Operand deltas[kTogether][kSide];
+      Operand inputs[kTogether][kSide];
+#pragma unroll
+      for (int i = 0; i < kTogether * kSide; ++i) {
+        const int step = (first + i / kSide) * kPlan.patch_warps + part;
+        const bool real = within<kSteps, round_up(kOwnSteps, kTogether) * kPlan.patch_warps>(step);
+        const int unit = lesser(unit_tile_ + i % kSide, matrix_.unit_tiles - 1);
+        const int input = lesser(input_tile_ + i % kSide, matrix_.input_tiles - 1);
+        deltas[i / kSide][i % kSide] = real ? staged.operand(staged_deltas_ + unit, 2 * step) : Operand{};
+        inputs[i / kSide][i % kSide] = real ? staged.operand(staged_inputs_ + input, 2 * step) : Operand{};
+      }
+#pragma unroll
+      for (int i = 0; i < kTogether * kTiles; ++i) {
+        const int tile = i % kTiles;
+        const Operand& delta = deltas[i / kTiles][tile / kSide];
+        sums.weights[tile].add_product<kType>(delta, inputs[i / kTiles][tile % kSide]);
+        if (tile % kSide == 0) add_row_sums<kType>(sums.biases[tile / kSide], delta);
+      }
+    }
+    return sums;
+  }
+
+  SNAPFIT_DEVICE void update(const Update& update, const Gradient& gradient) {
+    for_tiles([&](WeightTile& tile, int, int, int i) { tile.update(update, gradient.weights[i]); });
+    for_biases([&](BiasTile& tile, int, int i) { tile.update(update, gradient.biases[i]); });
+  }
+
+ private:
+  template <class Visit>
+  SNAPFIT_DEVICE void for_tiles(Visit visit) {
+#pragma unroll
+    for (int i = 0; i < kTiles; ++i) {
+      const int unit = unit_tile_ + i / kSide;
+      const int input = input_tile_ + i % kSide;
+      if (i == 0 || (unit < matrix_.unit_tiles && input < matrix_.input_tiles)) visit(weights_[i], unit, input, i);
+    }
+  }
+
+  template <class Visit>
+  SNAPFIT_DEVICE void for_biases(Visit visit) {
+#pragma unroll
+    for (int i = 0; i < kSide; ++i) {
+      if (input_tile_ == 0 && unit_tile_ + i < matrix_.unit_tiles) visit(biases_[i], unit_tile_ + i, i);
+    }
+  }
+
+  template <class Visit>
+  SNAPFIT_DEVICE void for_parked(char* parking, Visit visit) {
+    constexpr int kBytes = kPlan.patch_state_bytes();
+    constexpr int kHalves = 2 * WeightTile::kSlots;
+    Sums* parked = reinterpret_cast<Sums*>(parking + i64{index_} * kBytes) + lane_index();
+    for_tiles([&](WeightTile& tile, int, int, int i) {
+#pragma unroll
+      for (int half = 0; half < kHalves; ++half) {
+        visit(reinterpret_cast<Sums*>(tile.slots[half / 2])[half % 2], parked[(i * kHalves + half) * 32]);
+      }
+    });
+  }
+
+  SNAPFIT_DEVICE void read_biases(const MemberState& state) {
+    for_biases([&](BiasTile& tile, int unit, int) { tile.read(state, BiasTile::indices(matrix_, unit)); });
+  }
+
+  SNAPFIT_DEVICE void write_biases(const MemberState& state) {
+    for_biases([&](BiasTile& tile, int unit, int) { tile.write(state, BiasTile::indices(matrix_, unit)); });
+  }
+
+  int index_;
+  MatrixView matrix_;
+  int unit_tile_;
+  int input_tile_;
+  int staged_inputs_;
+  int staged_deltas_;
+  WeightTile weights_[kTiles];
+  BiasTile biases_[kSide];
+};
+
+/// A warp's patches. One alone stays in registers for the whole launch.
+class WeightPhase {
+ public:
+  /// Reads the weights and publishes them.
+  SNAPFIT_DEVICE WeightPhase(const MemberState& state, char* workspace) : state_(state), workspace_(workspace) {
+    for (int turn = 0; turn < kTurns; ++turn) {
+      patch_.locate(patch_index(turn));
+      if (!owns()) continue;
+      patch_.read(state_);
+      put_away();
+    }
+  }
+
+  [[nodiscard]] SNAPFIT_DEVICE StagedBatch staged() const { return {reinterpret_cast<uint2*>(workspace_ + kWorkspace.staged_at)}; }
+  [[nodiscard]] SNAPFIT_DEVICE char* published() const { return workspace_ + kWorkspace.published_at; }
+
+  /// The whole block must call this.
+  SNAPFIT_DEVICE void step(const Update& update) {
+#pragma unroll 1
+    for (int turn = 0; turn < kTurns; ++turn) {
+      take_up(turn);
+      Patch::Gradient gradient{};
+      if (patch_.exists()) gradient = patch_.gradient(staged(), part());
+      if constexpr (kParts > 1) gather(turn, gradient);
+      if (!owns()) continue;
+      patch_.update(update, gradient);
+      put_away();
+    }
+  }
+
+  SNAPFIT_DEVICE void write_back() {
+    for (int turn = 0; turn < kTurns; ++turn) {
+      take_up(turn);
+      if (owns()) patch_.write(state_);
+    }
+  }
+
+ private:
+  static constexpr int kTurns = kPlan.patch_turns();
+  static constexpr int kParts = kPlan.patch_warps;
+
+  static SNAPFIT_DEVICE int part() { return warp_index() % kParts; }
+
+  /// A block's patches are neighbours, so that its L1 cache serves the deltas that they share.
+  static SNAPFIT_DEVICE int patch_index(int turn) {
+    constexpr int kEach = ceil_div(kPlan.patch_count, kPlan.team);
+    const int own = turn * (kWarps / kParts) + warp_index() / kParts;
+    return own < kEach ? rank_in_team() * kEach + own : kPlan.patch_count;
+  }
+
+  [[nodiscard]] SNAPFIT_DEVICE bool owns() const { return patch_.exists() && part() == 0; }
+
+  SNAPFIT_DEVICE void take_up(int turn) {
+    if constexpr (kTurns > 1) {
+      patch_.locate(patch_index(turn));
+      if (owns()) patch_.unpark(workspace_ + kWorkspace.patches_at, state_);
+    }
+  }
+
+  SNAPFIT_DEVICE void put_away() {
+    patch_.publish(published());
+    if constexpr (kTurns > 1) patch_.park(workspace_ + kWorkspace.patches_at, state_);
+  }
+
+  /// Adds the other parts' sums to the first part's.
+  static SNAPFIT_DEVICE void gather(int turn, Patch::Gradient& gradient) {
+    constexpr int kCount = sizeof(Patch::Gradient) / sizeof(Sums);
+    Sums* own = reinterpret_cast<Sums*>(&gradient);
+    Sums* shared = in_shared<Sums>(kPlan.partials_at) + warp_index() * kCount * 32 + lane_index();
+    if (turn > 0) __syncthreads();
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) shared[i * 32] = own[i];
+    __syncthreads();
+    if (part() != 0) return;
+#pragma unroll
+    for (int i = kCount; i < kParts * kCount; ++i) own[i % kCount] += shared[i * 32];
+  }
+
+  MemberState state_;
+  char* workspace_;
+  Patch patch_;
+};
+
+}  // namespace snapfit::fused

@@ -1,0 +1,186 @@
+// How a stack of dense layers is laid out on a GPU. The planner fills this in on the host, and the
+// kernels are compiled with it as a constant. Every field takes four bytes.
+//
+// A tile is 16 features, or 16 x 16 weights. A group is 8 rows. Offsets are in bytes.
+#pragma once
+
+#include "core/loss.hpp"
+
+namespace snapfit::fused {
+
+inline constexpr int kMaxLayers = 8;
+inline constexpr int kMaxChain = 8;
+inline constexpr int kOperandBytes = 512;  ///< A tile of 16-bit weights.
+inline constexpr int kSumsBytes = 512;     ///< A tile by a group, in fp32.
+inline constexpr int kPieceBytes = 256;    ///< A tile by a group, in 16 bits.
+
+/// An activation, or a dropout layer.
+struct Pointwise {
+  Activation activation = Activation::identity;
+  int mask = -1;  ///< Which of a step's dropout masks, if any.
+};
+
+/// What lies between two dense layers.
+struct Chain {
+  int count = 0;
+  Pointwise links[kMaxChain] = {};
+};
+
+/// How a block's warps share results = weights * batch.
+struct Product {
+  int result_tiles = 0;
+  int depth_tiles = 0;  ///< The tiles that each result sums over.
+  int groups = 0;
+  int result_warps = 1;
+  int depth_warps = 1;  ///< Above 1, partial sums meet in shared memory.
+  int group_warps = 1;
+  int tiles_at_once = 1;
+  int groups_at_once = 1;
+  int depth_at_once = 1;  ///< How far ahead weights are fetched.
+
+  [[nodiscard]] SNAPFIT_SHARED constexpr int passes() const { return ceil_div(result_tiles, result_warps * tiles_at_once); }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int rounds() const { return groups / (group_warps * groups_at_once); }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int depth_each() const { return ceil_div(depth_tiles, depth_warps); }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int sums_a_round() const { return result_warps * tiles_at_once * groups_at_once; }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int partial_bytes() const {
+    return depth_warps > 1 ? depth_warps * sums_a_round() * kSumsBytes : 0;
+  }
+};
+
+/// Which side of a weight matrix the blocks of a cluster divide among them.
+enum class Split { none, units, inputs };
+
+struct LayerPlan {
+  int inputs = 0;
+  int units = 0;
+  int weights = 0;  ///< Indices into the member's parameters.
+  int biases = 0;
+  Chain chain;
+
+  Split split = Split::none;
+  int input_tiles = 0;  ///< Of one block.
+  int unit_tiles = 0;
+  Product forward;
+  Product backward;
+
+  int outputs_at = 0;  ///< In shared memory.
+  int deltas_at = 0;
+
+  int operands_at = 0;  ///< In the published weights, which products read.
+  int transposed_at = 0;
+  int biases_at = 0;
+
+  // Resident: the grid of warps that keep this layer's weights in their registers.
+  int owner_unit_warps = 1;
+  int owner_input_warps = 1;
+  int gradient_at = 0;  ///< In a replica's gradient.
+
+  // Two-phase: indices of tiles in a staged row, and of the layer's first patch.
+  int staged_inputs = 0;
+  int staged_deltas = 0;
+  int first_patch = 0;
+};
+
+enum class Layout {
+  /// Weights stay in L2. Blocks take rows through every layer, then take weights and update them.
+  two_phase,
+  /// Weights and optimizer state stay in registers: of one block, of a cluster that divides them, or
+  /// of replicas that divide the batch.
+  resident,
+  /// No training.
+  forward,
+};
+
+/// How the blocks of a cluster add up their parts of the second layer.
+struct Exchange {
+  int direct = 0;  ///< Each block sums everything itself: more bytes, but one trip rather than two.
+  int parts_at = 0;
+  int totals_at = 0;
+};
+
+struct Plan {
+  Layout layout = Layout::forward;
+  Precision precision = Precision::bf16;
+  Objective objective;
+  int moments = 0;
+  int masks = 0;
+  int layer_count = 0;
+  LayerPlan layers[kMaxLayers] = {};
+
+  int warps = 8;
+  int blocks_per_multiprocessor = 1;
+  int team = 1;     ///< The blocks that train one member.
+  int cluster = 1;  ///< If above 1, it is the whole team, and all its blocks see the same rows.
+
+  int slice_rows = 8;   ///< A block takes this many rows at a time,
+  int slices_each = 1;  ///< this many times in a step,
+  int row_blocks = 1;   ///< and so many blocks take different rows.
+  int loaded_rows = 8;  ///< Fewer than `slice_rows` if the whole batch is.
+  int stages = 1;       ///< Slices in shared memory: the current one, and those on their way.
+  int loss_lanes = 1;
+
+  // In shared memory.
+  int mailboxes_at = 0;
+  int records_at = 0;
+  int inputs_at = 0;
+  int logits_at = 0;
+  int partials_at = 0;
+  int published_at = 0;
+  Exchange exchange;
+  int shared_bytes = 0;
+
+  int published_bytes = 0;
+  int first_in_registers = 0;  ///< Resident: the first layer's product reads its owners' registers.
+  int updates_at_once = 0;     ///< Resident: no gradient is kept, as one slice is the whole batch.
+  int gradient_bytes = 0;
+
+  // Two-phase: a patch is a square of weight tiles that one warp updates.
+  int patch_side = 1;
+  int patch_count = 0;
+  int patch_warps = 1;  ///< These divide the batch's rows between them to sum a patch's gradient.
+  int staged_tiles = 0;
+
+  [[nodiscard]] SNAPFIT_SHARED constexpr int threads() const { return 32 * warps; }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int groups() const { return slice_rows / 8; }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int slices() const { return slices_each * row_blocks; }
+  /// Of a row in global memory, and of one in shared memory.
+  [[nodiscard]] SNAPFIT_SHARED constexpr int row_bytes() const { return round_up(2 * layers[0].inputs, 16); }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int row_stride() const { return 32 * layers[0].input_tiles + 16; }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int logit_stride() const { return objective.outputs | 1; }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int staged_groups() const { return round_up(slices() * groups(), 2); }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int patch_turns() const { return ceil_div(patch_count, team * warps / patch_warps); }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int patch_state_bytes() const {
+    return patch_side * patch_side * (1 + moments) * 2 * kSumsBytes;
+  }
+};
+
+/// A plan as the compiler's command line carries it.
+struct PlanWords {
+  int words[sizeof(Plan) / sizeof(int)];
+};
+
+/// Where things are in the global memory that a team has to itself. Its barrier's counter is first.
+struct Workspace {
+  i64 published_at = 0;
+  i64 staged_at = 0;
+  i64 patches_at = 0;
+  i64 gradients_at = 0;  ///< Each replica's, then their sum.
+  i64 bytes = 0;
+};
+
+SNAPFIT_SHARED constexpr Workspace workspace_of(const Plan& plan) {
+  constexpr i64 kLine = 256;
+  Workspace space;
+  if (plan.layout == Layout::two_phase) {
+    space.published_at = kLine;
+    space.staged_at = kLine + round_up<i64>(plan.published_bytes, kLine);
+    space.patches_at = space.staged_at + i64{plan.staged_groups()} * plan.staged_tiles * kPieceBytes;
+    space.bytes = space.patches_at + (plan.patch_turns() > 1 ? i64{plan.patch_count} * plan.patch_state_bytes() : 0);
+  } else if (plan.row_blocks > 1) {
+    space.gradients_at = kLine;
+    space.bytes = kLine + i64{plan.row_blocks + 1} * plan.gradient_bytes;
+  }
+  return space;
+}
+
+}  // namespace snapfit::fused
