@@ -2,6 +2,7 @@
 #include <array>
 
 #include "engine/cpu/backend.hpp"
+#include "engine/fused/backend.hpp"
 #include "engine/naive/backend.hpp"
 #include "engine/openacc/backend.hpp"
 #include "engine/reference/backend.hpp"
@@ -12,6 +13,7 @@ namespace snapfit {
 std::span<const Backend* const> backends() {
   static const std::array all = {
       // On the GPU.
+      &fused_backend(),
       &naive_backend(),
 
       // On the CPU.

@@ -7,10 +7,16 @@
 #include "core/pixels.hpp"
 #include "core/score.hpp"
 #include "engine/fused/mlp_plan.hpp"
+#include "engine/gpu/job_arguments.hpp"
+#include "model/node.hpp"
 
 namespace snapfit::fused {
 
 inline constexpr int kMaxMasks = 16;
+
+SNAPFIT_SHARED constexpr float loss_scale_for(Precision precision) {
+  return precision == Precision::fp16 ? kHalfLossScale : 1.F;
+}
 
 /// What a step needs besides its rows. Its dropout masks follow it.
 struct alignas(16) StepRecord {
@@ -40,6 +46,11 @@ struct Agenda {
   }
   static SNAPFIT_SHARED constexpr int slice_bytes(int rows, int targets) { return 4 * rows * (2 + targets); }
 
+  /// The rows of all slices that have a record.
+  [[nodiscard]] SNAPFIT_SHARED i64 rows(int teams) const {
+    return i64{teams} * (same_slices != 0 ? 1 : step_count) * slices_a_step * slice_rows;
+  }
+
   /// `team` is a member's position in the launch.
   [[nodiscard]] SNAPFIT_SHARED StepRecord* step(int team, int index) const {
     return reinterpret_cast<StepRecord*>(steps + (i64{team} * step_count + index) * step_bytes(masks));
@@ -62,62 +73,64 @@ struct SliceRecord {
   [[nodiscard]] SNAPFIT_SHARED float* targets() const { return weights() + rows; }
 };
 
-struct TeamMember {
-  Settings settings;
-  const u32* rows;  ///< Null for the first `row_count`.
-  const u32* validation_rows;
-  u32 row_count;
-  u32 validation_count;
-};
-
 struct DropoutLayer {
   int node;
   float rate;
 };
 
-/// Rows on the device as the data layer encoded them.
-struct SourceRows {
-  const void* features;
-  const float* targets;
-  const float* weights;  ///< Null if all are 1.
-  ElementType type;
-  /// 0 if this is the data set. Otherwise it holds each team's batches in the order they are used, each
-  /// at a full batch's distance, and this is the distance between teams.
-  i64 team_stride;
+/// The members of one launch, and its steps.
+struct Teams {
+  const gpu::DeviceMember* members;
+  const int* chosen;  ///< Each team's member.
+  int count;
+  int first_position;  ///< Of the first team among the members of a gathered chunk.
+  i64 first_step;
+  Batching batching;
 };
 
 struct AgendaArguments {
   Agenda agenda;
-  const TeamMember* members;
-  const int* chosen;  ///< Each team's member.
-  int teams;
-  i64 first_step;
-  Batching batching;
+  Teams teams;
+  gpu::DeviceRows source;
   float loss_scale;
   DropoutLayer dropout[kMaxMasks];
-  SourceRows source;
 };
 
-/// Rows become 16-bit operands, each padded with zeros to a multiple of 16 bytes.
-struct PackArguments {
-  SourceRows source;
-  u32* packed;
-  i64 rows;
-  int channels;
-  int height;
-  int width;
+/// Turns rows into 16-bit operands, each padded with zeros to a multiple of 16 bytes.
+struct Packing {
+  const void* features;
+  ElementType type;
+  Extent extent;
   Precision precision;
   Chain chain;  ///< What comes before the first layer.
+  char* packed;
+};
+
+/// Some of a data set's rows, or of a member's validation rows.
+struct RowRange {
+  i64 first;
+  i64 count;
+  int of_validation_rows;
+
+  [[nodiscard]] SNAPFIT_SHARED i64 end(const gpu::DeviceMember* member) const {
+    return of_validation_rows != 0 ? lesser<i64>(first + count, member->validation_row_count) : first + count;
+  }
+  [[nodiscard]] SNAPFIT_SHARED i64 row(const gpu::DeviceMember* member, i64 position) const {
+    return of_validation_rows != 0 && member->validation_rows != nullptr ? member->validation_rows[position] : position;
+  }
+};
+
+struct PackRowsArguments {
+  Packing packing;
+  RowRange range;
+  const gpu::DeviceMember* member;
 };
 
 /// Packs each batch of an agenda, with that step's augmentation and dropout, and points the agenda at it.
 struct PackBatchesArguments {
-  PackArguments pack;
+  Packing packing;
   Agenda agenda;
-  const TeamMember* members;
-  const int* chosen;
-  i64 first_step;
-  u32 batch;
+  Teams teams;
   Augment augment;
 };
 
@@ -127,11 +140,17 @@ struct StateArrays {
   i64 member_stride;
 };
 
+/// A team's, on a cache line of its own. It starts a launch at zero.
+struct alignas(128) BarrierCounter {
+  u32 arrivals;
+};
+
 struct TrainArguments {
   StateArrays state;
   const int* chosen;
   const char* features;
   Agenda agenda;
+  BarrierCounter* counters;
   char* workspace;
   float* losses;  ///< [team][slot][row block][warp]
   int loss_slots;
@@ -147,14 +166,16 @@ struct SumLossesArguments {
 
 struct ForwardArguments {
   StateArrays state;
-  const int* chosen;  ///< Null if team i is member i.
+  const int* chosen;  ///< Each team's member.
   char* published;
-  const char* features;
-  i64 rows;
-  int slices;
-  float* outputs;  ///< [team][row][output], or null to score the rows instead.
 
-  const TeamMember* members;
+  const char* features;
+  int packed_range;  ///< Whether `features` holds just the range, in order, or the whole data set.
+  RowRange range;
+  int slices;
+  float* outputs;  ///< [team][row in range][output], or null to score the rows instead.
+
+  const gpu::DeviceMember* members;
   const float* targets;
   const float* weights;
   const float* target_scales;

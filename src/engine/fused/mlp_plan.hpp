@@ -14,6 +14,8 @@ inline constexpr int kOperandBytes = 512;  ///< A tile of 16-bit weights.
 inline constexpr int kSumsBytes = 512;     ///< A tile by a group, in fp32.
 inline constexpr int kPieceBytes = 256;    ///< A tile by a group, in 16 bits.
 
+SNAPFIT_SHARED constexpr int packed_row_bytes(int features) { return round_up(2 * features, 16); }
+
 /// An activation, or a dropout layer.
 struct Pointwise {
   Activation activation = Activation::identity;
@@ -144,11 +146,13 @@ struct Plan {
   [[nodiscard]] SNAPFIT_SHARED constexpr int groups() const { return slice_rows / 8; }
   [[nodiscard]] SNAPFIT_SHARED constexpr int slices() const { return slices_each * row_blocks; }
   /// Of a row in global memory, and of one in shared memory.
-  [[nodiscard]] SNAPFIT_SHARED constexpr int row_bytes() const { return round_up(2 * layers[0].inputs, 16); }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int row_bytes() const { return packed_row_bytes(layers[0].inputs); }
   [[nodiscard]] SNAPFIT_SHARED constexpr int row_stride() const { return 32 * layers[0].input_tiles + 16; }
   [[nodiscard]] SNAPFIT_SHARED constexpr int logit_stride() const { return objective.outputs | 1; }
   [[nodiscard]] SNAPFIT_SHARED constexpr int staged_groups() const { return round_up(slices() * groups(), 2); }
   [[nodiscard]] SNAPFIT_SHARED constexpr int patch_turns() const { return ceil_div(patch_count, team * warps / patch_warps); }
+  /// How many products of 16 rows a warp has registers to load at once.
+  [[nodiscard]] SNAPFIT_SHARED constexpr int patch_steps_at_once() const { return 64 / (patch_side * warps) * (patch_side == 1 ? 2 : 1); }
   [[nodiscard]] SNAPFIT_SHARED constexpr int patch_state_bytes() const {
     return patch_side * patch_side * (1 + moments) * 2 * kSumsBytes;
   }
@@ -159,28 +163,19 @@ struct PlanWords {
   int words[sizeof(Plan) / sizeof(int)];
 };
 
-/// Where things are in the global memory that a team has to itself. Its barrier's counter is first.
+/// The global memory that a team has to itself. Two-phase: the published weights, the staged batch and
+/// parked patches. Replicas: each one's gradient, then their sum.
 struct Workspace {
-  i64 published_at = 0;
   i64 staged_at = 0;
   i64 patches_at = 0;
-  i64 gradients_at = 0;  ///< Each replica's, then their sum.
   i64 bytes = 0;
 };
 
 SNAPFIT_SHARED constexpr Workspace workspace_of(const Plan& plan) {
-  constexpr i64 kLine = 256;
-  Workspace space;
-  if (plan.layout == Layout::two_phase) {
-    space.published_at = kLine;
-    space.staged_at = kLine + round_up<i64>(plan.published_bytes, kLine);
-    space.patches_at = space.staged_at + i64{plan.staged_groups()} * plan.staged_tiles * kPieceBytes;
-    space.bytes = space.patches_at + (plan.patch_turns() > 1 ? i64{plan.patch_count} * plan.patch_state_bytes() : 0);
-  } else if (plan.row_blocks > 1) {
-    space.gradients_at = kLine;
-    space.bytes = kLine + i64{plan.row_blocks + 1} * plan.gradient_bytes;
-  }
-  return space;
+  if (plan.layout != Layout::two_phase) return {0, 0, i64{plan.row_blocks + 1} * plan.gradient_bytes};
+  const i64 patches_at = plan.published_bytes + i64{plan.staged_groups()} * plan.staged_tiles * kPieceBytes;
+  return {plan.published_bytes, patches_at,
+          patches_at + (plan.patch_turns() > 1 ? i64{plan.patch_count} * plan.patch_state_bytes() : 0)};
 }
 
 }  // namespace snapfit::fused

@@ -66,10 +66,4 @@ SNAPFIT_DEVICE int first_input() {
   return kLayer<kIndex>.split == Split::inputs ? rank_in_team() * kLayer<kIndex>.input_tiles * 16 : 0;
 }
 
-/// Padding must be zero, and nothing else ever writes it.
-SNAPFIT_DEVICE void clear_inputs() {
-  for_dealt<kPlan.stages * kRows * kRowStride / 16, kThreads>(
-      thread_index(), [](int i) { in_shared<Operand>(kPlan.inputs_at)[i] = {}; });
-}
-
 }  // namespace snapfit::fused

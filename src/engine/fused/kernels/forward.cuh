@@ -4,10 +4,6 @@
 
 namespace snapfit::fused {
 
-SNAPFIT_DEVICE int member_of(const ForwardArguments& arguments, int team) {
-  return arguments.chosen != nullptr ? arguments.chosen[team] : team;
-}
-
 SNAPFIT_DEVICE char* published_for(const ForwardArguments& arguments, int team) {
   return arguments.published + i64{team} * kPlan.published_bytes;
 }
@@ -15,7 +11,7 @@ SNAPFIT_DEVICE char* published_for(const ForwardArguments& arguments, int team) 
 /// The warps of a team's blocks, which lie along y, share the tiles of each layer.
 SNAPFIT_DEVICE void publish_weights(const ForwardArguments& arguments) {
   const int team = static_cast<int>(blockIdx.x);
-  const MemberState state{arguments.state, member_of(arguments, team)};
+  const MemberState state{arguments.state, arguments.chosen[team]};
   for_each_constant<kPlan.layer_count>([&](auto layer) {
     const MatrixView matrix = matrix_of<decltype(layer)::value>();
     const int warps = static_cast<int>(gridDim.y) * kWarps;
@@ -34,34 +30,11 @@ SNAPFIT_DEVICE void publish_weights(const ForwardArguments& arguments) {
   });
 }
 
-/// The rows of one block.
-struct ScoredRows {
-  const u32* subset;
-  i64 first;
-  int count;
-
-  [[nodiscard]] SNAPFIT_DEVICE i64 number(int row) const { return subset != nullptr ? subset[first + row] : first + row; }
-};
-
-SNAPFIT_DEVICE void load_rows(const ForwardArguments& arguments, const ScoredRows& rows) {
-  constexpr int kPieces = 2 * kLayer<0>.input_tiles;
-  for_dealt<kRows * kPieces, kThreads>(thread_index(), [&](int piece) {
-    const int row = piece / kPieces;
-    const int offset = piece % kPieces * 16;
-    const bool real = row < rows.count && offset < kRowBytes;
-    copy_async_or_zero(in_shared(kPlan.inputs_at + row * kRowStride + offset),
-                       arguments.features + (real ? rows.number(row) * kRowBytes + offset : 0), real);
-  });
-  commit_copies();
-  wait_for_copies<0>();
-  __syncthreads();
-}
-
-SNAPFIT_DEVICE void score_rows(const ForwardArguments& arguments, const ScoredRows& rows) {
+SNAPFIT_DEVICE void score_rows(const ForwardArguments& arguments, const DeviceMember* member, i64 first, int count) {
   constexpr Objective kObjective = kPlan.objective;
   ScoreSums<float> sums;
-  for (int row = lane_index(); row < rows.count; row += 32) {
-    const i64 number = rows.number(row);
+  for (int row = lane_index(); row < count; row += 32) {
+    const i64 number = arguments.range.row(member, first + row);
     sums.add(score_row(kObjective, [&](int i) { return logit(row, i); }, arguments.targets + number * kObjective.targets,
                        arguments.weights != nullptr ? arguments.weights[number] : 1.F, arguments.target_scales));
   }
@@ -74,20 +47,23 @@ SNAPFIT_DEVICE void score_rows(const ForwardArguments& arguments, const ScoredRo
 SNAPFIT_DEVICE void run_forward(const ForwardArguments& arguments) {
   constexpr int kOutputs = kPlan.objective.outputs;
   const int team = static_cast<int>(blockIdx.x) / arguments.slices;
+  const RowRange& range = arguments.range;
   const bool scoring = arguments.outputs == nullptr;
-  const TeamMember* member = scoring ? arguments.members + member_of(arguments, team) : nullptr;
-  const i64 first = i64{blockIdx.x} % arguments.slices * kRows;
-  const i64 left = (scoring ? member->validation_count : arguments.rows) - first;
-  const ScoredRows rows{scoring ? member->validation_rows : nullptr, first, static_cast<int>(lesser<i64>(left, kRows))};
+  const DeviceMember* member = scoring ? arguments.members + arguments.chosen[team] : nullptr;
+  const i64 offset = i64{blockIdx.x} % arguments.slices * kRows;
+  const i64 first = range.first + offset;
+  const int count = static_cast<int>(lesser<i64>(range.end(member) - first, kRows));
 
-  load_rows(arguments, rows);
+  load_rows_now(count, [&](int row) {
+    return arguments.features + (arguments.packed_range != 0 ? offset + row : range.row(member, first + row)) * kRowBytes;
+  });
   forward_from<0>({{in_shared(kPlan.inputs_at)}}, published_for(arguments, team));
   __syncthreads();
   if (!scoring) {
-    float* outputs = arguments.outputs + (team * arguments.rows + first) * kOutputs;
-    for (int i = thread_index(); i < rows.count * kOutputs; i += kThreads) outputs[i] = logit(i / kOutputs, i % kOutputs);
+    float* outputs = arguments.outputs + (team * range.count + offset) * kOutputs;
+    for (int i = thread_index(); i < count * kOutputs; i += kThreads) outputs[i] = logit(i / kOutputs, i % kOutputs);
   } else if (warp_index() == 0) {
-    score_rows(arguments, rows);
+    score_rows(arguments, member, first, count);
   }
 }
 

@@ -59,8 +59,7 @@ SNAPFIT_DEVICE void sum_columns(Sums* gradients) {
 }
 
 /// Replaces each replica's gradient with the sum of all, so that they stay equal to the bit.
-SNAPFIT_DEVICE void sum_replicas(Layers& layers, char* workspace, TeamBarrier& barrier) {
-  char* gradients = workspace + kWorkspace.gradients_at;
+SNAPFIT_DEVICE void sum_replicas(Layers& layers, char* gradients, TeamBarrier& barrier) {
   layers.for_each([&](auto& layer, auto) {
     layer.for_gradient(gradients + rank_in_team() * kPlan.gradient_bytes, [](Sums& own, Sums& stored) { stored = own; });
   });
@@ -84,7 +83,7 @@ SNAPFIT_DEVICE void train_resident(const TrainArguments& arguments) {
   if constexpr (kBlocks > 1) ClusterSum::open();
   ClusterSum sum;
   RowFeed feed(arguments, true);
-  TeamBarrier barrier(workspace);
+  TeamBarrier barrier(arguments);
   LossTally tally;
 
   for (int step = 0; step < arguments.agenda.step_count; ++step) {

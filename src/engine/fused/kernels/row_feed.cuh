@@ -6,7 +6,8 @@
 namespace snapfit::fused {
 
 /// Rows are fetched `kAhead` slices early. Their numbers are in their slice's record, so records are
-/// fetched twice as early, and no thread ever waits for a load that it has just issued.
+/// fetched twice as early, and no thread ever waits for a load that it has just issued. A plan
+/// with one stage has no room for that.
 ///
 /// In a cluster each row is fetched once, by one block for all.
 class RowFeed {
@@ -14,7 +15,9 @@ class RowFeed {
   /// The whole block, or cluster, must call this.
   SNAPFIT_DEVICE RowFeed(const TrainArguments& arguments, bool takes_rows)
       : arguments_(arguments), count_(takes_rows ? arguments.agenda.step_count * kPlan.slices_each : 0) {
-    clear_inputs();
+    // Padding must be zero, and fetching ahead never writes it.
+    for_dealt<kPlan.stages * kRows * kRowStride / 16, kThreads>(thread_index(),
+                                                               [](int i) { in_shared<Operand>(kPlan.inputs_at)[i] = {}; });
     for (int slice = 0; slice < kAhead; ++slice) fetch_record(slice);
     commit_copies();
     wait_for_copies<0>();
@@ -35,9 +38,17 @@ class RowFeed {
   /// Waits for the next slice, and for the block to be done with the one before.
   SNAPFIT_DEVICE Slice next() {
     ++current_;
-    wait_for_copies<kAhead - 1>();
+    wait_for_copies<greater(kAhead - 1, 0)>();
     __syncthreads();
-    fetch_own(current_ + kAhead);
+    if constexpr (kAhead > 0) {
+      fetch_own(current_ + kAhead);
+    } else if (current_ < count_) {
+      fetch_record(current_);
+      commit_copies();
+      wait_for_copies<0>();
+      __syncthreads();
+      load_rows_now(kPlan.loaded_rows, [&](int row) { return source_row(current_, row); });
+    }
     if constexpr (kShared) wait_for_mail(mailbox(current_), current_ / kPlan.stages);
     return {{rows_at(current_)}, reinterpret_cast<StepRecord*>(record_at(current_)), slice_record(current_),
             place_in_batch(current_) * kRows};

@@ -15,6 +15,25 @@ struct Slice {
 
 SNAPFIT_DEVICE float& logit(int row, int output) { return in_shared<float>(kPlan.logits_at)[row * kLogitStride + output]; }
 
+/// Fills the first stage with `count` rows and with zeros round them, and waits for the block to do so.
+template <class Source>
+SNAPFIT_DEVICE void load_rows_now(int count, Source source_of_row) {
+  constexpr int kPieces = 2 * kLayer<0>.input_tiles;
+  for_dealt<kRows * kPieces, kThreads>(thread_index(), [&](int piece) {
+    const int row = piece / kPieces;
+    const int offset = piece % kPieces * 16;
+    char* place = in_shared(kPlan.inputs_at + row * kRowStride + offset);
+    if (row < count && offset < kRowBytes) {
+      copy_async(place, source_of_row(row) + offset);
+    } else {
+      *reinterpret_cast<Operand*>(place) = {};
+    }
+  });
+  commit_copies();
+  wait_for_copies<0>();
+  __syncthreads();
+}
+
 /// Takes a piece of a layer's sums through its chain, and stores the results and their slopes.
 template <int kIndex>
 SNAPFIT_DEVICE void finish_forward(const Slice& slice, int tile, int group, const Sums& sums) {
@@ -76,7 +95,7 @@ SNAPFIT_DEVICE void forward_from(const Slice& slice, const char* published) {
 SNAPFIT_DEVICE float take_loss(const Slice& slice) {
   using Lanes = LaneGroup<kPlan.loss_lanes>;
   constexpr Objective kObjective = kPlan.objective;
-  constexpr float kScale = kType == Precision::fp16 ? kHalfLossScale : 1.F;
+  constexpr float kScale = loss_scale_for(kType);
   __syncthreads();
   float loss = 0;
   for_dealt<kRows, kThreads / Lanes::kCount>(thread_index() / Lanes::kCount, [&](int row) {

@@ -8,8 +8,7 @@ namespace snapfit::fused {
 /// Work that needs nothing from other blocks can go between `arrive` and `wait`.
 class TeamBarrier {
  public:
-  /// The counter starts the launch at zero.
-  SNAPFIT_DEVICE explicit TeamBarrier(char* workspace) : counter_(reinterpret_cast<u32*>(workspace)) {}
+  SNAPFIT_DEVICE explicit TeamBarrier(const TrainArguments& arguments) : counter_(&arguments.counters[team_index()].arrivals) {}
 
   SNAPFIT_DEVICE void arrive() {
     __syncthreads();

@@ -7,15 +7,19 @@ namespace snapfit::fused {
 
 /// Takes a slice forward and back, and stages what the weight phase needs. Returns the thread's loss.
 SNAPFIT_DEVICE float row_phase(const Slice& slice, const char* published, const StagedBatch& staged) {
-  forward_from<0>(slice, published);
+  const int first_group = slice.first_row / 8;
+  for_each_constant<kPlan.layer_count>([&](auto layer) {
+    constexpr int kIndex = decltype(layer)::value;
+    forward_layer<kIndex>(slice, published_weights<kIndex>(published), published);
+    // Staged now, the inputs' memory is free for later layers.
+    staged.store<kLayer<kIndex>.input_tiles>(inputs_of<kIndex>(slice.inputs), kLayer<kIndex>.staged_inputs, first_group);
+  });
   const float loss = take_loss(slice);
   backward_from<kLast>(published);
   __syncthreads();
   for_each_constant<kPlan.layer_count>([&](auto layer) {
     constexpr int kIndex = decltype(layer)::value;
-    constexpr LayerPlan kPlanned = kLayer<kIndex>;
-    staged.store<kPlanned.input_tiles>(inputs_of<kIndex>(slice.inputs), kPlanned.staged_inputs, slice.first_row / 8);
-    staged.store<kPlanned.unit_tiles>(deltas_of<kIndex>(), kPlanned.staged_deltas, slice.first_row / 8);
+    staged.store<kLayer<kIndex>.unit_tiles>(deltas_of<kIndex>(), kLayer<kIndex>.staged_deltas, first_group);
   });
   return loss;
 }
@@ -24,7 +28,7 @@ SNAPFIT_DEVICE void train_in_two_phases(const TrainArguments& arguments) {
   char* workspace = arguments.workspace + team_index() * kWorkspace.bytes;
   const bool takes_rows = within<kPlan.row_blocks, kPlan.team>(rank_in_team());
   WeightPhase weights({arguments.state, arguments.chosen[team_index()]}, workspace);
-  TeamBarrier barrier(workspace);
+  TeamBarrier barrier(arguments);
   RowFeed feed(arguments, takes_rows);
   LossTally tally;
 

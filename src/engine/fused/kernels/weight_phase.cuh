@@ -88,7 +88,7 @@ class Patch {
   [[nodiscard]] SNAPFIT_DEVICE Gradient gradient(const StagedBatch& staged, int part) const {
     constexpr int kSteps = kPlan.staged_groups() / 2;
     constexpr int kOwnSteps = ceil_div(kSteps, kPlan.patch_warps);
-    constexpr int kTogether = lesser(kOwnSteps, 128 / (kSide * kWarps));
+    constexpr int kTogether = lesser(kOwnSteps, kPlan.patch_steps_at_once());
     Gradient sums{};
 #pragma unroll 1
     for (int first = 0; first < kOwnSteps; first += kTogether) {
@@ -184,7 +184,7 @@ class WeightPhase {
   }
 
   [[nodiscard]] SNAPFIT_DEVICE StagedBatch staged() const { return {reinterpret_cast<uint2*>(workspace_ + kWorkspace.staged_at)}; }
-  [[nodiscard]] SNAPFIT_DEVICE char* published() const { return workspace_ + kWorkspace.published_at; }
+  [[nodiscard]] SNAPFIT_DEVICE char* published() const { return workspace_; }
 
   /// The whole block must call this.
   SNAPFIT_DEVICE void step(const Update& update) {

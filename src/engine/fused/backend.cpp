@@ -1,0 +1,58 @@
+#include "engine/fused/backend.hpp"
+
+#include "core/format.hpp"
+#include "engine/fused/engine.hpp"
+#include "snapfit/names.hpp"
+
+namespace snapfit {
+namespace {
+
+using namespace fused;
+
+constexpr std::string_view kNoRoom = "its rows and layers do not fit in this card's shared memory";
+
+template <class AnyJob>
+Refusal why_not_forward(const AnyJob& job) {
+  const Precision precision = job.runtime.precision;
+  if (precision == Precision::fp32 || precision == Precision::tf32) {
+    return formatted("its operands are bf16 or fp16, not {}", name_of(precision));
+  }
+  if (Refusal reason = gpu::why_unavailable(job.runtime)) return reason;
+  const Problem problem = problem_of(job, gpu::limits_of(job.runtime));
+  if (problem.stack.refusal) return problem.stack.refusal;
+  if (!forward_plan(problem)) return std::string(kNoRoom);
+  return gpu::why_no_compiler();
+}
+
+class FusedBackend final : public Backend {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "fused"; }
+  [[nodiscard]] Device device() const override { return Device::cuda; }
+
+  [[nodiscard]] Refusal why_not(const Job& job) const override {
+    if (Refusal reason = why_not_forward(job)) return reason;
+    return plans_for(job).empty() ? Refusal(kNoRoom) : Refusal();
+  }
+  [[nodiscard]] Refusal why_not(const PredictJob& job) const override { return why_not_forward(job); }
+
+  [[nodiscard]] std::unique_ptr<Engine> make_engine(const Job& job) const override {
+    return fused::make_engine(job, plans_for(job));
+  }
+  [[nodiscard]] std::unique_ptr<Predictor> make_predictor(const PredictJob& job) const override {
+    return fused::make_predictor(job);
+  }
+
+ private:
+  static std::vector<Candidate> plans_for(const Job& job) {
+    return training_plans(problem_of(job, gpu::limits_of(job.runtime)));
+  }
+};
+
+}  // namespace
+
+const Backend& fused_backend() {
+  static const FusedBackend backend;
+  return backend;
+}
+
+}  // namespace snapfit

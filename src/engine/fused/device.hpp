@@ -1,0 +1,41 @@
+// The GPU as the parts of the fused engine share it.
+#pragma once
+
+#include "engine/fused/planner/planner.hpp"
+#include "engine/gpu/runtime.hpp"
+
+namespace snapfit::fused {
+
+class Gpu {
+ public:
+  explicit Gpu(const Runtime& runtime) : context_(gpu::open(runtime)), stream_(context_->make_stream()) {}
+
+  [[nodiscard]] gpu::Context& context() const { return *context_; }
+  [[nodiscard]] gpu::Stream& stream() const { return *stream_; }
+
+  [[nodiscard]] const gpu::Kernel& kernel(const Plan& plan, std::string_view name) const {
+    return context_->compiled_kernel(source_of(plan), name, options_of(plan));
+  }
+
+  [[nodiscard]] EngineInfo info(const Plan& plan) const {
+    return {"fused", Device::cuda, plan.precision, context_->name() + ", " + describe(plan)};
+  }
+
+  /// The bytes that one scratch buffer should take: enough to make launches long, and little of what is free.
+  [[nodiscard]] std::size_t scratch_budget() const {
+    return lesser<std::size_t>(64 << 20, context_->free_memory() / 16);
+  }
+
+  /// Runs one of prepare.cu's kernels with at least `threads` threads.
+  template <class Arguments>
+  void prepare(std::string_view name, i64 threads, const Arguments& arguments, int block = 256) const {
+    const gpu::Launch launch{.blocks = {static_cast<unsigned>(ceil_div<i64>(threads, block))}, .threads = block};
+    stream_->launch(context_->built_kernel("engine/fused/kernels/prepare.cu", name), launch, arguments);
+  }
+
+ private:
+  std::unique_ptr<gpu::Context> context_;
+  std::unique_ptr<gpu::Stream> stream_;
+};
+
+}  // namespace snapfit::fused

@@ -1,0 +1,75 @@
+#include "engine/fused/engine.hpp"
+
+#include "engine/fused/training_loop.hpp"
+#include "engine/fused/validation.hpp"
+#include "engine/gpu/member_state.hpp"
+
+namespace snapfit::fused {
+namespace {
+
+class FusedEngine final : public Engine {
+ public:
+  FusedEngine(const Job& job, std::span<const Candidate> candidates)
+      : gpu_(job.runtime),
+        problem_(problem_of(job, gpu_.context().limits())),
+        profiler_(job.runtime.profile, gpu_.context().profile_hooks()) {
+    profiler_.measure(Phase::allocation, {}, [&] {
+      state_ = std::make_unique<gpu::MemberState>(job, gpu_.context(), gpu_.stream());
+      if (job.validation.rows > 0) validation_ = std::make_unique<Validation>(gpu_, job, problem_);
+      loop_ = std::make_unique<TrainingLoop>(gpu_, job, problem_, candidates);
+    });
+    data_ = std::make_unique<gpu::JobData>(job, gpu_.context(), gpu_.stream(), profiler_);
+  }
+
+  [[nodiscard]] EngineInfo info() const override { return gpu_.info(loop_->plan()); }
+
+  EpochLosses advance(std::span<const int> members, StepRange steps) override {
+    EpochLosses losses(0, steps, {});
+    profiler_.measure(Phase::forward, "with backward and update, in one kernel",
+                      [&] { losses = loop_->advance(arrays(), *data_, members, steps); });
+    return losses;
+  }
+
+  std::vector<Score> validate(std::span<const int> members) override {
+    std::vector<Score> scores;
+    profiler_.measure(Phase::forward, "validation",
+                      [&] { scores = validation_->score(arrays(), *data_, loop_->operands(), members); });
+    return scores;
+  }
+
+  void keep_best(std::span<const int> members) override { state_->keep_best(members); }
+
+  std::vector<float> get(int member, Slot slot) override {
+    std::vector<float> values;
+    profiler_.measure(Phase::device_to_host, {}, [&] { values = state_->get(member, slot); });
+    return values;
+  }
+
+  void set(int member, Slot slot, std::span<const float> values) override {
+    profiler_.measure(Phase::host_to_device, {}, [&] { state_->set(member, slot, values); });
+  }
+
+  std::vector<ProfileEntry> profile() override { return profiler_.entries(); }
+
+ private:
+  [[nodiscard]] StateArrays arrays() const {
+    return {{state_->at(0, Slot::parameters), state_->at(0, Slot::first_moment), state_->at(0, Slot::second_moment)},
+            state_->stride()};
+  }
+
+  Gpu gpu_;
+  Problem problem_;
+  Profiler profiler_;
+  std::unique_ptr<gpu::MemberState> state_;
+  std::unique_ptr<Validation> validation_;
+  std::unique_ptr<TrainingLoop> loop_;
+  std::unique_ptr<gpu::JobData> data_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_engine(const Job& job, std::span<const Candidate> candidates) {
+  return std::make_unique<FusedEngine>(job, candidates);
+}
+
+}  // namespace snapfit::fused

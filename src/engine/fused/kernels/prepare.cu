@@ -1,0 +1,148 @@
+// The kernels round a fused launch that do not depend on the network's shape.
+#include "engine/fused/fused_arguments.hpp"
+#include "engine/fused/kernels/pointwise.cuh"
+#include "engine/gpu/device/warp.cuh"
+
+namespace snapfit::fused {
+namespace {
+
+using namespace gpu;
+
+SNAPFIT_DEVICE u32 grid_thread() { return blockIdx.x * blockDim.x + threadIdx.x; }
+SNAPFIT_DEVICE i64 grid_warp() { return i64{blockIdx.x} * (blockDim.x / 32) + warp_index(); }
+
+/// A row's place in a launch, counting the rows that only fill slices.
+struct AgendaRow {
+  int team;
+  int step;
+  u32 row;
+  SliceRecord record;
+  int in_slice;
+};
+
+SNAPFIT_DEVICE AgendaRow agenda_row(const Agenda& agenda, u32 index) {
+  const u32 rows = agenda.slices_a_step * agenda.slice_rows;
+  const u32 steps = agenda.same_slices != 0 ? 1 : agenda.step_count;
+  const int team = static_cast<int>(index / rows / steps);
+  const int step = static_cast<int>(index / rows % steps);
+  const u32 row = index % rows;
+  return {team, step, row, {agenda.slice(team, step, static_cast<int>(row / agenda.slice_rows)), agenda.slice_rows},
+          static_cast<int>(row % agenda.slice_rows)};
+}
+
+SNAPFIT_DEVICE void write_step(const AgendaArguments& arguments, int team, int index) {
+  const Teams& teams = arguments.teams;
+  const DeviceMember& member = teams.members[teams.chosen[team]];
+  const i64 step = teams.first_step + index;
+  const Batch batch = batch_at(teams.batching, member.row_count, step);
+  const bool ends_sum = index + 1 == arguments.agenda.step_count || (step + 1) % teams.batching.steps_per_epoch == 0;
+  StepRecord* record = arguments.agenda.step(team, index);
+  *record = {update_rates(member.settings, step), 1.F / (arguments.loss_scale * static_cast<float>(batch.rows)),
+             member.settings.label_smoothing,
+             ends_sum ? static_cast<int>(batch.epoch - teams.first_step / teams.batching.steps_per_epoch) : -1};
+  for (int i = 0; i < arguments.agenda.masks; ++i) {
+    masks_of(record)[i] = dropout_mask(member.settings, step, arguments.dropout[i].node, arguments.dropout[i].rate);
+  }
+}
+
+SNAPFIT_DEVICE void write_row(const AgendaArguments& arguments, const AgendaRow& place) {
+  const Teams& teams = arguments.teams;
+  const DeviceRows& source = arguments.source;
+  const DeviceMember& member = teams.members[teams.chosen[place.team]];
+  const i64 step = teams.first_step + place.step;
+  const Batch batch = batch_at(teams.batching, member.row_count, step);
+  // A filler repeats a real row: its values are then as finite as the batch's, and no weight times them is 0.
+  const bool real = place.row < batch.rows;
+  const u32 row = real ? place.row : 0;
+  const u32 number = source.gathered ? source.gathered_batch(teams.batching, teams.first_position + place.team, step) + row
+                                     : RowOrder(teams.batching, member.settings.seed, batch.epoch, member.row_count,
+                                                member.rows)(batch.first + row);
+  const float weight = source.weights != nullptr ? source.weights[number] : 1.F;
+  place.record.numbers()[place.in_slice] = number;
+  place.record.weights()[place.in_slice] = real ? weight : 0.F;
+  const i64 targets = arguments.agenda.targets;
+  for (int i = 0; i < targets; ++i) place.record.targets()[place.in_slice * targets + i] = source.targets[number * targets + i];
+}
+
+/// What a training step does to a row before the first layer.
+struct RowChanges {
+  bool jitters = false;
+  Jitter jitter{};
+  const DropoutMask* masks = nullptr;
+  u32 row_in_batch = 0;
+};
+
+SNAPFIT_DEVICE float input_value(const Packing& packing, i64 row, int feature, const RowChanges& changes) {
+  const Extent& extent = packing.extent;
+  if (feature >= extent.size()) return 0;
+  int source = feature;
+  if (changes.jitters) {
+    const int pixel = feature % extent.pixels();
+    const int moved = changes.jitter.source(pixel / extent.width, pixel % extent.width, extent.height, extent.width);
+    source = moved < 0 ? -1 : feature - pixel + moved;
+  }
+  ValueAndSlope input{source < 0 ? 0.F : feature_at(packing.features, packing.type, row * extent.size() + source)};
+  for (int i = 0; i < packing.chain.count; ++i) {
+    input = apply(packing.chain.links[i], input, changes.masks, changes.row_in_batch * extent.size() + feature);
+  }
+  return input.value;
+}
+
+/// A warp's work.
+SNAPFIT_DEVICE void pack_row(const Packing& packing, i64 row, i64 destination, const RowChanges& changes) {
+  const int pairs = packed_row_bytes(packing.extent.size()) / 4;
+  for (int i = lane_index(); i < pairs; i += 32) {
+    const float low = input_value(packing, row, 2 * i, changes);
+    const float high = input_value(packing, row, 2 * i + 1, changes);
+    reinterpret_cast<u32*>(packing.packed)[destination * pairs + i] =
+        packing.precision == Precision::bf16 ? pack<Precision::bf16>(low, high) : pack<Precision::fp16>(low, high);
+  }
+}
+
+}  // namespace
+
+/// A thread for each row of the agenda, or for each step if those are more.
+extern "C" __global__ void write_agenda(const __grid_constant__ AgendaArguments arguments) {
+  const u32 steps = arguments.agenda.step_count;
+  if (grid_thread() < arguments.teams.count * steps) {
+    write_step(arguments, static_cast<int>(grid_thread() / steps), static_cast<int>(grid_thread() % steps));
+  }
+  const AgendaRow place = agenda_row(arguments.agenda, grid_thread());
+  if (place.team < arguments.teams.count) write_row(arguments, place);
+}
+
+/// A warp for each row.
+extern "C" __global__ void pack_rows(const __grid_constant__ PackRowsArguments arguments) {
+  const i64 position = arguments.range.first + grid_warp();
+  if (position >= arguments.range.end(arguments.member)) return;
+  pack_row(arguments.packing, arguments.range.row(arguments.member, position), grid_warp(), {});
+}
+
+/// A warp for each row of the agenda.
+extern "C" __global__ void pack_batches(const __grid_constant__ PackBatchesArguments arguments) {
+  const Teams& teams = arguments.teams;
+  const AgendaRow place = agenda_row(arguments.agenda, static_cast<u32>(grid_warp()));
+  if (place.team >= teams.count) return;
+  u32& number = place.record.numbers()[place.in_slice];
+  u32 destination = (place.team * arguments.agenda.step_count + place.step) * teams.batching.size;
+  if (place.row < teams.batching.size) {
+    destination += place.row;
+    const u64 seed = teams.members[teams.chosen[place.team]].settings.seed;
+    pack_row(arguments.packing, number, destination,
+             {changes_images(arguments.augment), jitter_for(arguments.augment, seed, teams.first_step + place.step, place.row),
+              masks_of(arguments.agenda.step(place.team, place.step)), place.row});
+  }
+  __syncwarp();
+  if (lane_index() == 0) number = destination;
+}
+
+/// A block of one warp for each slot of each team.
+extern "C" __global__ void sum_losses(const __grid_constant__ SumLossesArguments arguments) {
+  const float* parts = arguments.losses + i64{blockIdx.x} * arguments.parts;
+  float sum = 0;
+  for (int i = lane_index(); i < arguments.parts; i += 32) sum += parts[i];
+  sum = LaneGroup<32>::sum(sum);
+  if (lane_index() == 0) arguments.totals[blockIdx.x / arguments.slots * arguments.epochs + blockIdx.x % arguments.slots] += sum;
+}
+
+}  // namespace snapfit::fused

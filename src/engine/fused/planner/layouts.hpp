@@ -1,0 +1,77 @@
+// What the planners of the layouts share.
+//
+// Estimates are in cycles of an H100, fitted to the timings that bench/fused_plans.cpp prints. They
+// only rank plans: a poor estimate costs speed, never correctness.
+#pragma once
+
+#include "engine/fused/planner/planner.hpp"
+
+namespace snapfit::fused {
+
+namespace cost {
+
+inline constexpr double kBlockBarrier = 60;
+inline constexpr double kTeamBarrier = 1900;
+inline constexpr double kSharedLatency = 60;
+inline constexpr double kGlobalLatency = 650;
+inline constexpr double kSharedBytesPerCycle = 128;
+inline constexpr double kGlobalBytesPerCycle = 45;      ///< From L2 to one multiprocessor.
+inline constexpr double kGlobalBytesPerCycleEach = 22;  ///< The same, when all of them are reading.
+inline constexpr double kMmaLatency = 24;
+inline constexpr double kMmaIssue = 6;
+
+/// The instructions that a lane spends on updating one tile of weights.
+inline double tile_update(int moments) { return moments == 2 ? 170 : 45 + 10 * moments; }
+
+/// A multiprocessor issues four warps' instructions at once.
+inline double crowding(int warps) { return ceil_div(warps, 4); }
+
+}  // namespace cost
+
+/// Hands out aligned stretches of memory.
+class Arena {
+ public:
+  explicit Arena(int start = 0) : used_(start) {}
+
+  int take(int bytes) {
+    const int offset = used_;
+    used_ += round_up(bytes, 128);
+    return offset;
+  }
+  [[nodiscard]] int used() const { return used_; }
+
+ private:
+  int used_;
+};
+
+enum class WeightsIn { registers, shared, global };
+
+Plan start_plan(const Problem& problem, Layout layout, int warps, int slice_rows);
+
+/// Divides the batch among up to `blocks` blocks.
+void divide_batch(Plan& plan, int batch, int blocks);
+
+/// Plans each product, apart from a first one that is in registers, and lays out the published weights.
+/// Returns the cycles that a slice takes through the products and the loss.
+double plan_products(Plan& plan, WeightsIn place);
+
+double product_cycles(const Product& product, WeightsIn place, const Chain& chain);
+
+int partial_bytes(const Plan& plan);
+int logit_bytes(const Plan& plan);
+int record_bytes(const Plan& plan);
+int tensor_bytes(const Plan& plan, const LayerPlan& layer);
+
+/// For layouts that are done with a layer's outputs once the next layer has run.
+void place_alternating_outputs(Plan& plan, Arena& shared);
+
+/// The sizes of slice worth trying, up to `most` rows.
+std::vector<int> slice_sizes(int batch, int most);
+
+/// The numbers of blocks worth giving to each member.
+std::vector<int> team_sizes(const Problem& problem);
+
+void add_resident_plans(const Problem& problem, std::vector<Candidate>& candidates);
+void add_two_phase_plans(const Problem& problem, std::vector<Candidate>& candidates);
+
+}  // namespace snapfit::fused

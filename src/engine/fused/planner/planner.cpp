@@ -1,0 +1,81 @@
+#include "engine/fused/planner/planner.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/format.hpp"
+#include "engine/fused/planner/layouts.hpp"
+
+namespace snapfit::fused {
+namespace {
+
+Precision operand_type(const Runtime& runtime) {
+  return runtime.precision == Precision::automatic ? Precision::bf16 : runtime.precision;
+}
+
+}  // namespace
+
+Problem problem_of(const Job& job, const gpu::Limits& limits) {
+  return {stack_of(job.graph), job.objective, operand_type(job.runtime), job.moments(),
+          static_cast<int>(job.batching.size), static_cast<int>(job.members.size()), limits};
+}
+
+Problem problem_of(const PredictJob& job, const gpu::Limits& limits) {
+  return {.stack = stack_of(job.graph),
+          .objective = {.outputs = job.graph.outputs()},
+          .precision = operand_type(job.runtime),
+          .limits = limits};
+}
+
+std::vector<Candidate> training_plans(const Problem& problem) {
+  std::vector<Candidate> candidates;
+  add_resident_plans(problem, candidates);
+  add_two_phase_plans(problem, candidates);
+  std::ranges::stable_sort(candidates, {}, &Candidate::cycles);
+  return candidates;
+}
+
+std::optional<Plan> forward_plan(const Problem& problem) {
+  for (int rows = 64; rows >= 8; rows /= 2) {
+    Plan plan = start_plan(problem, Layout::forward, 8, rows);
+    plan.moments = 0;
+    plan.loaded_rows = rows;
+    plan_products(plan, WeightsIn::global);
+    Arena shared;
+    plan.partials_at = shared.take(partial_bytes(plan));
+    plan.inputs_at = shared.take(rows * plan.row_stride());
+    place_alternating_outputs(plan, shared);
+    plan.logits_at = shared.take(logit_bytes(plan));
+    plan.shared_bytes = shared.used();
+    // Two blocks on a multiprocessor hide each other's waits for their rows.
+    const int room = rows > 16 ? problem.limits.shared_per_block / 2 : problem.limits.shared_per_block;
+    if (plan.shared_bytes <= room) return plan;
+  }
+  return {};
+}
+
+std::string describe(const Plan& plan) {
+  const std::string rows = formatted("{} rows at a time, {} warps", plan.slice_rows, plan.warps);
+  if (plan.layout == Layout::forward) return "forward only, " + rows;
+  if (plan.layout == Layout::two_phase) return formatted("two-phase, {} blocks, {}", plan.team, rows);
+  if (plan.cluster > 1) return formatted("resident in a cluster of {} blocks, {}", plan.cluster, rows);
+  if (plan.team > 1) return formatted("resident in {} replicas, {}", plan.team, rows);
+  return "resident in one block, " + rows;
+}
+
+std::string_view source_of(const Plan& plan) {
+  switch (plan.layout) {
+    case Layout::two_phase: return "engine/fused/kernels/two_phase.cuh";
+    case Layout::resident: return "engine/fused/kernels/resident.cuh";
+    case Layout::forward: break;
+  }
+  return "engine/fused/kernels/forward.cuh";
+}
+
+std::vector<std::string> options_of(const Plan& plan) {
+  std::vector<std::string> words;
+  for (const int word : std::bit_cast<PlanWords>(plan).words) words.push_back(std::to_string(word));
+  return {"-DSNAPFIT_PLAN=" + join(words, ","), "--use_fast_math"};
+}
+
+}  // namespace snapfit::fused

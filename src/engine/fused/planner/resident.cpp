@@ -1,0 +1,216 @@
+// Plans for the resident layout, which needs the weights and their optimizer state to fit in registers.
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "engine/fused/planner/layouts.hpp"
+
+namespace snapfit::fused {
+namespace {
+
+constexpr int kRegistersInMultiprocessor = 65536;
+/// What a thread needs for products and addresses, besides the state that it owns.
+constexpr int kWorkingRegisters = 72;
+constexpr double kExchangeLatency = 500;
+constexpr double kExchangeBytesPerCycle = 14;
+
+int tiles_down(const LayerPlan& layer) { return ceil_div(layer.unit_tiles, layer.owner_unit_warps); }
+int tiles_across(const LayerPlan& layer) { return ceil_div(layer.input_tiles, layer.owner_input_warps); }
+
+/// Fewest tiles a warp first, then the squarest share, which loads the fewest operands.
+void choose_owners(LayerPlan& layer, int warps) {
+  LayerPlan best;
+  int least = std::numeric_limits<int>::max();
+  for (layer.owner_unit_warps = 1; layer.owner_unit_warps <= warps; layer.owner_unit_warps *= 2) {
+    layer.owner_input_warps = warps / layer.owner_unit_warps;
+    const int burden = 3 * tiles_down(layer) * tiles_across(layer) + 2 * tiles_down(layer) + tiles_across(layer);
+    if (burden < least) {
+      least = burden;
+      best = layer;
+    }
+  }
+  layer = best;
+}
+
+int owned_registers(const Plan& plan) {
+  const int copies = 1 + plan.moments + (plan.updates_at_once != 0 ? 0 : 1);
+  int kept = 0;
+  int passing = 0;
+  for (const LayerPlan& layer : std::span(plan.layers, plan.layer_count)) {
+    kept += tiles_down(layer) * (8 * tiles_across(layer) + 2) * copies;
+    const int steps = plan.updates_at_once != 0 ? ceil_div(plan.groups(), 2) : 2;
+    passing = greater(passing, tiles_down(layer) * (4 * steps + 8));
+  }
+  return kept + greater(0, passing - 32);
+}
+
+double gradient_cycles(const Plan& plan) {
+  const int steps = ceil_div(plan.groups(), 2);
+  double bytes = 0;
+  double issue = 0;
+  for (const LayerPlan& layer : std::span(plan.layers, plan.layer_count)) {
+    const int down = tiles_down(layer);
+    const int across = tiles_across(layer);
+    const int warps = ceil_div(layer.unit_tiles, down) * ceil_div(layer.input_tiles, across);
+    bytes += 1.0 * warps * (down + across) * plan.groups() * kPieceBytes;
+    issue += cost::kSharedLatency + steps * greater(cost::kMmaLatency, 2 * down * across * cost::kMmaIssue * cost::crowding(warps));
+  }
+  return cost::kBlockBarrier + greater(issue, bytes / cost::kSharedBytesPerCycle);
+}
+
+double update_cycles(const Plan& plan) {
+  double cycles = 0;
+  for (const LayerPlan& layer : std::span(plan.layers, plan.layer_count)) {
+    const int each = tiles_down(layer) * tiles_across(layer);
+    cycles += each * cost::tile_update(plan.moments) * cost::crowding(ceil_div(layer.unit_tiles * layer.input_tiles, each));
+  }
+  return cycles;
+}
+
+int exchanged_pieces(const Plan& plan) { return plan.cluster > 1 ? plan.layers[1].unit_tiles * plan.groups() : 0; }
+
+double exchange_cycles(const Plan& plan) {
+  const double bytes = 1.0 * exchanged_pieces(plan) * kSumsBytes;
+  if (plan.exchange.direct != 0) return kExchangeLatency + bytes * plan.cluster / kExchangeBytesPerCycle;
+  return 2 * (kExchangeLatency + greater(bytes, 1.0 * plan.cluster * kSumsBytes) / kExchangeBytesPerCycle);
+}
+
+void place_in_shared(Plan& plan) {
+  LayerPlan& last = plan.layers[plan.layer_count - 1];
+  Arena shared;
+  plan.mailboxes_at = shared.take(plan.cluster > 1 ? 8 * (plan.stages + 2) : 0);
+  plan.records_at = shared.take(record_bytes(plan));
+  plan.inputs_at = shared.take(plan.stages * plan.slice_rows * plan.row_stride());
+  plan.published_at = shared.take(plan.published_bytes);
+  const int pieces = exchanged_pieces(plan);
+  const bool direct = plan.exchange.direct != 0;
+  plan.exchange.parts_at = shared.take((direct ? 2 * pieces * plan.cluster : round_up(pieces, plan.cluster)) * kSumsBytes);
+  plan.exchange.totals_at = shared.take(direct ? 0 : pieces * kSumsBytes);
+  for (LayerPlan& layer : std::span(plan.layers, plan.layer_count - 1)) {
+    layer.outputs_at = shared.take(tensor_bytes(plan, layer));
+    layer.deltas_at = shared.take(tensor_bytes(plan, layer));
+  }
+  // Only the first layer has partial sums, so a later last layer can have their memory.
+  plan.partials_at = shared.take(partial_bytes(plan));
+  Arena later(plan.layer_count > 1 ? plan.partials_at : shared.used());
+  plan.logits_at = later.take(logit_bytes(plan));
+  last.deltas_at = later.take(tensor_bytes(plan, last));
+  plan.shared_bytes = greater(shared.used(), later.used());
+}
+
+/// Gives up stages, then makes the partial sums take turns, until the plan fits.
+bool fit_in_shared(Plan& plan, int room) {
+  Product& first = plan.layers[0].forward;
+  // Short steps fetch further ahead, to stay ahead of the memory's latency.
+  plan.stages = plan.slice_rows <= 32 ? 4 : 3;
+  for (place_in_shared(plan); plan.shared_bytes > room; place_in_shared(plan)) {
+    if (plan.stages > 2) {
+      --plan.stages;
+    } else if (first.depth_warps > 1 && first.groups_at_once > 1) {
+      first.groups_at_once /= 2;
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
+void keep_first_in_registers(Plan& plan) {
+  LayerPlan& layer = plan.layers[0];
+  plan.first_in_registers = 1;
+  layer.forward = {.result_tiles = layer.unit_tiles,
+                   .depth_tiles = layer.input_tiles,
+                   .groups = plan.groups(),
+                   .result_warps = layer.owner_unit_warps,
+                   .depth_warps = ceil_div(layer.input_tiles, tiles_across(layer)),
+                   .tiles_at_once = tiles_down(layer),
+                   .groups_at_once = plan.groups(),
+                   .depth_at_once = tiles_across(layer)};
+  while (layer.forward.groups_at_once > 1 && layer.forward.groups_at_once * tiles_down(layer) > 8) layer.forward.groups_at_once /= 2;
+}
+
+double replica_cycles(Plan& plan) {
+  Arena gradient;
+  for (LayerPlan& layer : std::span(plan.layers, plan.layer_count)) {
+    layer.gradient_at = gradient.take(layer.unit_tiles * (2 * layer.input_tiles + 1) * kSumsBytes);
+  }
+  plan.gradient_bytes = gradient.used();
+  return 2 * (cost::kTeamBarrier + cost::kGlobalLatency) + 3 * plan.gradient_bytes / cost::kGlobalBytesPerCycleEach;
+}
+
+/// Clusters cannot span the groups of multiprocessors that a card is made of, which leaves some idle.
+int teams_at_once(const Plan& plan, const gpu::Limits& limits) {
+  const int usable = plan.cluster > 2 ? limits.multiprocessors * 10 / 11 : limits.multiprocessors;
+  return greater(1, usable / plan.team) * plan.blocks_per_multiprocessor;
+}
+
+/// Completes a plan whose team and slices are chosen, and adds it if it fits.
+void add_if_it_fits(const Problem& problem, Plan plan, std::vector<Candidate>& candidates) {
+  plan.updates_at_once = static_cast<int>(plan.slices() == 1 && plan.slice_rows <= 128);
+  const int registers = owned_registers(plan) + kWorkingRegisters;
+  if (registers > lesser(255, kRegistersInMultiprocessor / plan.threads())) return;
+  const LayerPlan& first = plan.layers[0];
+  if (tiles_across(first) >= 3) keep_first_in_registers(plan);
+  double slice = plan_products(plan, WeightsIn::shared) + gradient_cycles(plan) + 3 * cost::kBlockBarrier;
+  if (plan.cluster > 1) {
+    const double twice = exchange_cycles(plan);
+    plan.exchange.direct = 1;
+    plan.exchange.direct = static_cast<int>(exchange_cycles(plan) < twice);
+    slice += exchange_cycles(plan);
+  }
+  if (!fit_in_shared(plan, problem.limits.shared_per_block)) return;
+  if (plan.first_in_registers != 0) slice += product_cycles(first.forward, WeightsIn::registers, first.chain);
+  const double loaded = 1.0 * plan.loaded_rows * plan.row_bytes();
+  slice = greater(slice + loaded / cost::kSharedBytesPerCycle, loaded / cost::kGlobalBytesPerCycle);
+  double step = plan.slices_each * slice + update_cycles(plan) + (plan.row_blocks > 1 ? replica_cycles(plan) : 0);
+
+  const int most = lesser(kRegistersInMultiprocessor / (plan.threads() * registers),
+                          problem.limits.shared_per_multiprocessor / (plan.shared_bytes + 1024));
+  if (plan.team == 1 && most > 1 && problem.members > problem.limits.multiprocessors) {
+    plan.blocks_per_multiprocessor = 2;
+    step *= 1.4;
+  }
+  candidates.push_back({plan, ceil_div(problem.members, teams_at_once(plan, problem.limits)) * step});
+}
+
+void add_clusters(const Problem& problem, const Plan& whole, std::vector<Candidate>& candidates) {
+  const int tiles = whole.layers[0].unit_tiles;
+  for (int blocks = 2; whole.layer_count > 1 && blocks <= lesser(tiles, problem.limits.cluster_size); ++blocks) {
+    const int each = ceil_div(tiles, blocks);
+    if (ceil_div(tiles, each) != blocks) continue;
+    Plan plan = whole;
+    plan.team = plan.cluster = blocks;
+    plan.layers[0].split = Split::units;
+    plan.layers[1].split = Split::inputs;
+    plan.layers[0].unit_tiles = plan.layers[1].input_tiles = each;
+    choose_owners(plan.layers[0], plan.warps);
+    choose_owners(plan.layers[1], plan.warps);
+    divide_batch(plan, problem.batch, 1);
+    add_if_it_fits(problem, plan, candidates);
+  }
+}
+
+void add_replicas(const Problem& problem, Plan plan, std::vector<Candidate>& candidates) {
+  int tried = 0;
+  for (const int blocks : team_sizes(problem)) {
+    divide_batch(plan, problem.batch, blocks);
+    plan.team = plan.row_blocks;
+    if (std::exchange(tried, plan.team) != plan.team) add_if_it_fits(problem, plan, candidates);
+  }
+}
+
+}  // namespace
+
+void add_resident_plans(const Problem& problem, std::vector<Candidate>& candidates) {
+  for (const int warps : {8, 16}) {
+    for (const int rows : slice_sizes(problem.batch, 512)) {
+      if (rows > 32 * warps) continue;
+      Plan plan = start_plan(problem, Layout::resident, warps, rows);
+      for (LayerPlan& layer : std::span(plan.layers, plan.layer_count)) choose_owners(layer, warps);
+      add_replicas(problem, plan, candidates);
+      add_clusters(problem, plan, candidates);
+    }
+  }
+}
+
+}  // namespace snapfit::fused

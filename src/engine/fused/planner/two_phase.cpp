@@ -1,0 +1,98 @@
+// Plans for the two-phase layout, which fits any stack.
+#include <limits>
+
+#include "engine/fused/planner/layouts.hpp"
+
+namespace snapfit::fused {
+namespace {
+
+int patch_sums(const Plan& plan) { return plan.patch_side * (2 * plan.patch_side + 1); }
+
+void number_patches(Plan& plan) {
+  plan.patch_count = plan.staged_tiles = 0;
+  for (int i = 0; i < plan.layer_count; ++i) {
+    LayerPlan& layer = plan.layers[i];
+    layer.first_patch = plan.patch_count;
+    plan.patch_count += ceil_div(layer.unit_tiles, plan.patch_side) * ceil_div(layer.input_tiles, plan.patch_side);
+    layer.staged_inputs = plan.staged_tiles;
+    layer.staged_deltas = plan.staged_tiles + layer.input_tiles;
+    plan.staged_tiles = layer.staged_deltas + layer.unit_tiles;
+  }
+}
+
+/// With one stage, the memory of the inputs serves again once the first layer has read them.
+void place_in_shared(Plan& plan) {
+  Arena shared;
+  plan.records_at = shared.take(record_bytes(plan));
+  const int gathered = plan.patch_warps > 1 ? plan.warps * patch_sums(plan) * kSumsBytes : 0;
+  plan.partials_at = shared.take(greater(partial_bytes(plan), gathered));
+  place_alternating_outputs(plan, shared);
+  plan.layers[0].deltas_at = shared.take(tensor_bytes(plan, plan.layers[0]));
+  plan.inputs_at = shared.take(plan.stages * plan.slice_rows * plan.row_stride());
+  Arena later(plan.stages == 1 && plan.layer_count > 1 ? plan.inputs_at : shared.used());
+  for (int i = 1; i < plan.layer_count; ++i) plan.layers[i].deltas_at = later.take(tensor_bytes(plan, plan.layers[i]));
+  plan.logits_at = later.take(logit_bytes(plan));
+  plan.shared_bytes = greater(shared.used(), later.used());
+}
+
+double weight_phase_cycles(const Plan& plan, double bytes_per_cycle) {
+  const int turns = plan.patch_turns();
+  const int steps = plan.staged_groups() / 2;
+  const int patches = ceil_div(plan.patch_count, plan.team);
+  const int tiles = plan.patch_side * plan.patch_side;
+  // Half of the deltas come from L1.
+  double bytes = 1.5 * patches * steps * plan.patch_side * kOperandBytes + 2.0 * patches * tiles * kOperandBytes;
+  if (turns > 1) bytes += 2.0 * patches * plan.patch_state_bytes();
+  const int waits = ceil_div(ceil_div(steps, plan.patch_warps), plan.patch_steps_at_once());
+  const double updating = tiles * cost::tile_update(plan.moments) * cost::crowding(lesser(patches, plan.warps / plan.patch_warps));
+  const double gathering = plan.patch_warps > 1 ? 2 * cost::kBlockBarrier + 8.0 * plan.patch_warps * patch_sums(plan) : 0;
+  return greater(turns * waits * cost::kGlobalLatency, bytes / bytes_per_cycle + cost::kGlobalLatency / 2) +
+         turns * (updating + gathering);
+}
+
+/// What one block can read from L2 while `blocks` are reading.
+double bandwidth(const Problem& problem, int blocks) {
+  return lesser(cost::kGlobalBytesPerCycle, cost::kGlobalBytesPerCycleEach * problem.limits.multiprocessors / blocks);
+}
+
+void add_best_patches(const Problem& problem, Plan plan, double slice_cycles, std::vector<Candidate>& candidates) {
+  const int teams = lesser(problem.members, problem.limits.multiprocessors / plan.team);
+  Candidate best{.cycles = std::numeric_limits<double>::infinity()};
+  for (plan.patch_side = 1; plan.patch_side <= (plan.warps > 8 ? 1 : 2); ++plan.patch_side) {
+    number_patches(plan);
+    for (plan.patch_warps = 1; plan.patch_warps <= plan.warps; plan.patch_warps *= 2) {
+      plan.stages = 3;
+      do {
+        --plan.stages;
+        place_in_shared(plan);
+      } while (plan.stages > 1 && plan.shared_bytes > problem.limits.shared_per_block);
+      if (plan.shared_bytes > problem.limits.shared_per_block) continue;
+      const double staging = plan.staged_tiles * plan.groups() * kPieceBytes / cost::kGlobalBytesPerCycle;
+      const double rows = greater(slice_cycles, plan.published_bytes / bandwidth(problem, teams * plan.row_blocks)) + staging +
+                          (plan.stages == 1 ? 3 * cost::kGlobalLatency : 0);
+      const double step = plan.slices_each * rows + weight_phase_cycles(plan, bandwidth(problem, teams * plan.team)) +
+                          2 * (plan.team > 1 ? cost::kTeamBarrier + plan.team : cost::kBlockBarrier);
+      const double cycles = ceil_div(problem.members, teams) * step;
+      if (cycles < best.cycles) best = {plan, cycles};
+    }
+  }
+  if (best.plan.layout == Layout::two_phase) candidates.push_back(best);
+}
+
+}  // namespace
+
+void add_two_phase_plans(const Problem& problem, std::vector<Candidate>& candidates) {
+  for (const int warps : {8, 16}) {
+    for (const int rows : slice_sizes(problem.batch, 128)) {
+      Plan plan = start_plan(problem, Layout::two_phase, warps, rows);
+      const double slice_cycles = plan_products(plan, WeightsIn::global);
+      for (const int team : team_sizes(problem)) {
+        plan.team = team;
+        divide_batch(plan, problem.batch, team);
+        add_best_patches(problem, plan, slice_cycles, candidates);
+      }
+    }
+  }
+}
+
+}  // namespace snapfit::fused

@@ -1,0 +1,44 @@
+// Launching the training kernel: a wave of members and a stretch of steps at a time.
+#pragma once
+
+#include "engine/fused/operands.hpp"
+
+namespace snapfit::fused {
+
+class TrainingLoop {
+ public:
+  /// Takes the first of `candidates` that the device can hold.
+  TrainingLoop(const Gpu& gpu, const Job& job, const Problem& problem, std::span<const Candidate> candidates);
+
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] Operands& operands() { return *operands_; }
+
+  EpochLosses advance(const StateArrays& state, gpu::JobData& data, std::span<const int> members, StepRange steps);
+
+ private:
+  void choose_plan(std::span<const Candidate> candidates);
+  void allocate();
+  [[nodiscard]] gpu::Launch launch_for(int teams) const;
+  [[nodiscard]] int loss_parts() const { return plan_.row_blocks * plan_.warps; }
+  /// `totals` is where the first team's losses of the first step's epoch go.
+  void launch(const StateArrays& state, const gpu::DeviceRows& rows, const Teams& teams, int steps, double* totals, i64 epochs);
+
+  const Gpu& gpu_;
+  const Job& job_;
+  const Problem& problem_;
+  Plan plan_;
+  const gpu::Kernel* kernel_ = nullptr;
+  int most_teams_ = 0;
+  i64 most_steps_ = 0;
+  bool same_slices_ = false;
+  std::unique_ptr<Operands> operands_;
+  gpu::Buffer chosen_;
+  gpu::Buffer counters_;
+  gpu::Buffer workspace_;
+  gpu::Buffer step_records_;
+  gpu::Buffer slice_records_;
+  gpu::Buffer losses_;
+  gpu::Buffer totals_;
+};
+
+}  // namespace snapfit::fused
