@@ -25,7 +25,7 @@ struct Pointwise {
 /// What lies between two dense layers.
 struct Chain {
   int count = 0;
-  Pointwise links[kMaxChain] = {};
+  Pointwise links[kMaxChain];
 };
 
 /// How a block's warps share results = weights * batch.
@@ -107,7 +107,7 @@ struct Plan {
   int moments = 0;
   int masks = 0;
   int layer_count = 0;
-  LayerPlan layers[kMaxLayers] = {};
+  LayerPlan layers[kMaxLayers];
 
   int warps = 8;
   int blocks_per_multiprocessor = 1;

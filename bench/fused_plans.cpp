@@ -1,0 +1,125 @@
+// Times the fused engine's likeliest plans for each workload beside the planner's estimates, which are
+// fitted to this table.
+//
+//     fused_plans time|list|compile WORKLOADS.json PLANS_EACH [NAME...]
+//
+// `list` and `compile` plan for an H100 and need no GPU; `compile` adds ptxas's register report.
+#include <algorithm>
+#include <fstream>
+#include <iostream>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "core/format.hpp"
+#include "core/parallel.hpp"
+#include "core/stopwatch.hpp"
+#include "engine/fused/device.hpp"
+#include "engine/fused/engine.hpp"
+#include "snapfit/names.hpp"
+
+namespace {
+
+using namespace snapfit;
+using namespace snapfit::fused;
+
+constexpr gpu::Limits kH100 = {90, 132, 232448, 233472, 16, 50 << 20};
+constexpr double kCyclesPerMicrosecond = 1980;
+
+std::shared_ptr<const float> random_values(std::size_t count, u32 levels, float scale) {
+  std::vector<float> values(count);
+  for (std::size_t i = 0; i < count; ++i) values[i] = static_cast<float>(to_below(scramble(static_cast<u32>(i), 1, 2), levels)) * scale;
+  return share(std::move(values));
+}
+
+Job job_for(const nlohmann::json& workload) {
+  Job job;
+  job.graph = build_graph(Network::parse(workload.at("model").get<std::string>()), workload.at("input").get<Shape>());
+  const int outputs = job.graph.outputs();
+  const Loss loss = from_name<Loss>(workload.at("loss").get<std::string>());
+  const bool classes = loss == Loss::cross_entropy;
+  job.objective = {loss, classes ? Task::classification : Task::regression, outputs, classes ? 1 : outputs};
+  job.data = {.rows = workload.at("rows"), .width = static_cast<std::size_t>(job.graph.input.size())};
+  const u32 batch = workload.at("batch");
+  job.batching = {batch, static_cast<u32>(job.data.rows / batch), true};
+  const auto optimizer = from_name<Optimizer>(workload.at("optimizer").get<std::string>());
+  for (u64 seed = 0; seed < workload.value("models", 1U); ++seed) {
+    job.members.push_back({{.seed = seed, .optimizer = optimizer, .lr = workload.at("lr")}});
+  }
+  return job;
+}
+
+void add_random_rows(Job& job) {
+  const Objective& objective = job.objective;
+  job.data.features = random_values(job.data.rows * job.data.width, 1000, 0.001F);
+  job.data.targets = objective.task == Task::classification ? random_values(job.data.rows, objective.outputs, 1)
+                                                            : random_values(job.data.rows * objective.outputs, 1000, 0.001F);
+}
+
+/// The best overall, and the best two of each kind, since estimates of one kind err alike.
+std::vector<Candidate> likeliest(const Problem& problem, std::size_t count) {
+  const std::vector<Candidate> all = training_plans(problem);
+  std::vector<Candidate> kept;
+  std::map<std::tuple<Layout, bool, int>, int> seen;
+  for (const Candidate& candidate : all) {
+    const int earlier = seen[{candidate.plan.layout, candidate.plan.cluster > 1, candidate.plan.warps}]++;
+    if (kept.size() < count || (count > 1 && earlier < 2 && candidate.cycles < 2 * all[0].cycles)) kept.push_back(candidate);
+  }
+  return kept;
+}
+
+double microseconds_per_step(const Job& job, const Candidate& candidate) {
+  const auto engine = make_engine(job, {&candidate, 1});
+  std::vector<int> members(job.members.size());
+  std::iota(members.begin(), members.end(), 0);
+  const auto steps = static_cast<i64>(15'000 * kCyclesPerMicrosecond / candidate.cycles) + 1;
+  engine->advance(members, {0, steps});
+  const Stopwatch watch;
+  engine->advance(members, {steps, steps});
+  return watch.seconds() * 1e6 / static_cast<double>(steps);
+}
+
+std::string register_report(const Plan& plan) {
+  const Stopwatch watch;
+  const std::string log = gpu::compile(source_of(plan), options_of(plan), kH100.architecture).log;
+  const std::size_t start = log.rfind('\n', log.find("bytes stack")) + 1;
+  std::string report = log.substr(start, log.find("registers") + 9 - start);
+  std::erase(report, '\n');
+  return formatted("{:.1f} s {}", watch.seconds(), report);
+}
+
+void report(const std::string& mode, const std::string& name, Job job, std::size_t count) {
+  const bool timed = mode == "time";
+  const Problem problem = problem_of(job, timed ? gpu::limits_of({}) : kH100);
+  if (problem.stack.refusal) return;
+  const std::vector<Candidate> candidates = likeliest(problem, count);
+  if (timed) {
+    add_random_rows(job);
+    parallel_for(candidates.size(), 0, [&](std::size_t i) { static_cast<void>(Gpu({}).kernel(candidates[i].plan, "train")); });
+  }
+  for (const Candidate& candidate : candidates) {
+    const Plan& plan = candidate.plan;
+    std::cout << formatted("{:12} estimate {:7.2f} {}{}; {} slices, {} stages, patches {}x{}/{}, {} KB {}", name,
+                           candidate.cycles / kCyclesPerMicrosecond,
+                           timed ? formatted("measured {:7.2f} ", microseconds_per_step(job, candidate)) : "", describe(plan),
+                           plan.slices_each, plan.stages, plan.patch_side, plan.patch_side, plan.patch_warps,
+                           plan.shared_bytes / 1024, mode == "compile" ? register_report(plan) : "")
+              << '\n' << std::flush;
+  }
+}
+
+}  // namespace
+
+int main(int count, char** values) try {
+  const std::vector<std::string> arguments(values + 1, values + count);
+  if (arguments.size() < 3) fail("usage: fused_plans time|list|compile WORKLOADS.json PLANS_EACH [NAME...]");
+  const auto workloads = nlohmann::json::parse(std::ifstream(arguments[1]));
+  for (const auto& [name, workload] : workloads.items()) {
+    if (arguments.size() == 3 || std::find(arguments.begin() + 3, arguments.end(), name) != arguments.end()) {
+      report(arguments[0], name, job_for(workload), std::stoul(arguments[2]));
+    }
+  }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

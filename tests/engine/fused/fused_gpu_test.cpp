@@ -1,0 +1,136 @@
+// Each layout of the fused engine against the reference.
+#include <algorithm>
+
+#include "engine/fused/backend.hpp"
+#include "engine/fused/engine.hpp"
+#include "support/conformance.hpp"
+#include "support/gpu.hpp"
+
+namespace snapfit::test {
+namespace {
+
+using namespace fused;
+
+using Filter = bool (*)(const Plan&);
+
+/// The fused backend, held to the plans that pass a filter.
+class FilteredBackend final : public Backend {
+ public:
+  explicit FilteredBackend(Filter filter) : filter_(filter) {}
+
+  [[nodiscard]] std::string_view name() const override { return fused_backend().name(); }
+  [[nodiscard]] Device device() const override { return Device::cuda; }
+  [[nodiscard]] Refusal why_not(const Job& job) const override {
+    if (Refusal reason = fused_backend().why_not(job)) return reason;
+    return plans(job).empty() ? Refusal("no such plan") : Refusal();
+  }
+  [[nodiscard]] Refusal why_not(const PredictJob& job) const override { return fused_backend().why_not(job); }
+  [[nodiscard]] std::unique_ptr<Engine> make_engine(const Job& job) const override {
+    return fused::make_engine(job, plans(job));
+  }
+  [[nodiscard]] std::unique_ptr<Predictor> make_predictor(const PredictJob& job) const override {
+    return fused_backend().make_predictor(job);
+  }
+
+ private:
+  [[nodiscard]] std::vector<Candidate> plans(const Job& job) const {
+    std::vector<Candidate> all = training_plans(problem_of(job, gpu::limits_of(job.runtime)));
+    std::erase_if(all, [&](const Candidate& candidate) { return !filter_(candidate.plan); });
+    return all;
+  }
+
+  Filter filter_;
+};
+
+struct Variant {
+  std::string name;
+  Filter filter;
+  std::vector<std::string> cases;  ///< The emulator takes only the first, as it compiles slowly.
+  Runtime runtime{};
+  std::string limits{};
+};
+
+bool any(const Plan& /*plan*/) { return true; }
+bool two_phase(const Plan& plan) { return plan.layout == Layout::two_phase; }
+bool resident(const Plan& plan) { return plan.layout == Layout::resident; }
+
+std::vector<JobSpec> cases() {
+  std::vector<JobSpec> all = mlp_cases();
+  const Settings slow = {.seed = 3, .lr = 0.01F};
+  all.push_back({.name = "wide_input", .model = "dense(120) tanh dense(10)", .input = {784}, .batch = 64, .bytes = true});
+  all.push_back({"wide_input_deep", "dense(200) tanh dense(33) silu dense(3)", {700}, 5, 0, Loss::cross_entropy, slow});
+  all.push_back({"largest",
+                 "dense(512) tanh dense(512) tanh dense(512) tanh dense(512) tanh dense(512) tanh dense(512) tanh "
+                 "dense(512) tanh dense(512)",
+                 {4096}, 9, 0, Loss::cross_entropy, slow});
+  all.push_back({.name = "many_members", .model = "dense(16) tanh dense(1)", .input = {5}, .batch = 20, .loss = Loss::mse, .members = 700});
+  return all;
+}
+
+std::vector<std::string> all_case_names() {
+  std::vector<std::string> names = {"pixels"};
+  for (const JobSpec& spec : cases()) {
+    if (spec.name != names[0]) names.push_back(spec.name);
+  }
+  return names;
+}
+
+std::vector<Variant> variants() {
+  const std::string small_card = "shared=101376,cluster=1,multiprocessors=20";
+  return {
+      {"Chosen", any, all_case_names()},
+      {"SmallCard", any, {"wide_input", "largest", "online", "full_batch", "large_batch_wide", "eight_layers"}, {}, small_card},
+      {"TwoPhase", two_phase, {"members", "linear", "online", "one_wide", "wide_output", "full_batch", "eight_layers", "gaussian"}},
+      {"TwoPhaseParked",
+       [](const Plan& plan) { return two_phase(plan) && plan.team == 2 && plan.warps == 8 && plan.slices_each > 1; },
+       {"wide_hidden", "large_batch_wide"}, {}, "multiprocessors=4"},
+      {"TwoPhaseOneStage", [](const Plan& plan) { return two_phase(plan) && plan.stages == 1; }, {"wide_input"}, {}, "shared=36000"},
+      {"OneBlock", [](const Plan& plan) { return resident(plan) && plan.team == 1; },
+       {"dropout", "online_momentum", "large_batch", "members", "stacked_activations"}},
+      {"Replicas", [](const Plan& plan) { return resident(plan) && plan.row_blocks > 1; },
+       {"large_batch", "full_batch", "members"}},
+      {"Cluster", [](const Plan& plan) { return plan.cluster > 1 && plan.exchange.direct == 0 && plan.stages == 2; }, {"wide_input"}},
+      {"ClusterSlices", [](const Plan& plan) { return plan.cluster > 2 && plan.slices_each > 1; },
+       {"members", "wide_hidden", "large_batch", "dropout"}},
+      {"ClusterDirect", [](const Plan& plan) { return plan.exchange.direct != 0; }, {"online_momentum", "online", "wide_input_deep"}},
+      {"Half", any, {"augmented", "wide_input", "full_batch", "eight_layers", "large_batch_wide"}, {.precision = Precision::fp16}},
+      {"Streamed", any, {"members", "pixels", "dropout", "full_batch"}, {.streaming = Streaming::overlapped}},
+  };
+}
+
+struct Trial {
+  Variant variant;
+  JobSpec spec;
+  bool emulated;
+};
+
+std::vector<Trial> trials() {
+  const std::vector<JobSpec> specs = cases();
+  std::vector<Trial> all;
+  for (const Variant& variant : variants()) {
+    for (const std::string& name : variant.cases) {
+      const auto spec = std::ranges::find(specs, name, &JobSpec::name);
+      if (spec == specs.end()) throw std::logic_error("no case is called " + name);
+      all.push_back({variant, *spec, name == variant.cases[0]});
+    }
+  }
+  return all;
+}
+
+class Fused : public testing::TestWithParam<Trial> {};
+
+TEST_P(Fused, Conforms) {
+  SNAPFIT_NEED_GPU();
+  const auto& [variant, spec, emulated] = GetParam();
+  if (gpu_is_emulated() && !emulated && std::getenv("SNAPFIT_EMULATE_ALL") == nullptr) GTEST_SKIP() << "only on a real GPU";
+  if (variant.name.starts_with("Cluster") && gpu::limits_of({}).cluster_size == 1) GTEST_SKIP() << "the card has no clusters";
+  const ScopedVariable limits("SNAPFIT_GPU_LIMITS", variant.limits);
+  expect_conformance(FilteredBackend(variant.filter), spec, variant.runtime);
+}
+
+INSTANTIATE_TEST_SUITE_P(Layouts, Fused, testing::ValuesIn(trials()), [](const auto& instance) {
+  return instance.param.variant.name + "_" + instance.param.spec.name;
+});
+
+}  // namespace
+}  // namespace snapfit::test
