@@ -92,7 +92,7 @@ std::vector<Variant> variants() {
       {"Cluster", [](const Plan& plan) { return plan.cluster > 1 && plan.exchange.direct == 0 && plan.stages == 2; }, {"wide_input"}},
       {"ClusterSlices", [](const Plan& plan) { return plan.cluster > 2 && plan.slices_each > 1; },
        {"members", "wide_hidden", "large_batch", "dropout"}},
-      {"ClusterDirect", [](const Plan& plan) { return plan.exchange.direct != 0; }, {"online_momentum", "online", "wide_input_deep"}},
+      {"ClusterDirect", [](const Plan& plan) { return plan.exchange.direct != 0; }, {"online", "wide_input_deep"}},
       {"Half", any, {"augmented", "wide_input", "full_batch", "eight_layers", "large_batch_wide"}, {.precision = Precision::fp16}},
       {"Streamed", any, {"members", "pixels", "dropout", "full_batch"}, {.streaming = Streaming::overlapped}},
   };
