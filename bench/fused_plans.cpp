@@ -3,7 +3,8 @@
 //
 //     fused_plans time|list|compile WORKLOADS.json PLANS_EACH [NAME...]
 //
-// `list` and `compile` plan for an H100 and need no GPU; `compile` adds ptxas's register report.
+// `list` and `compile` plan for an H100 and need no GPU; `compile` adds ptxas's register report, and leaves
+// the last kernel in plan.cubin for a disassembler.
 #include <algorithm>
 #include <fstream>
 #include <iostream>
@@ -11,6 +12,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "core/files.hpp"
 #include "core/format.hpp"
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
@@ -28,7 +30,8 @@ constexpr double kCyclesPerMicrosecond = 1980;
 
 std::shared_ptr<const float> random_values(std::size_t count, u32 levels, float scale) {
   std::vector<float> values(count);
-  for (std::size_t i = 0; i < count; ++i) values[i] = static_cast<float>(to_below(scramble(static_cast<u32>(i), 1, 2), levels)) * scale;
+  for (std::size_t i = 0; i < count; ++i)
+    values[i] = static_cast<float>(to_below(scramble(static_cast<u32>(i), 1, 2), levels)) * scale;
   return share(std::move(values));
 }
 
@@ -52,8 +55,9 @@ Job job_for(const nlohmann::json& workload) {
 void add_random_rows(Job& job) {
   const Objective& objective = job.objective;
   job.data.features = random_values(job.data.rows * job.data.width, 1000, 0.001F);
-  job.data.targets = objective.task == Task::classification ? random_values(job.data.rows, objective.outputs, 1)
-                                                            : random_values(job.data.rows * objective.outputs, 1000, 0.001F);
+  job.data.targets = objective.task == Task::classification
+                         ? random_values(job.data.rows, objective.outputs, 1)
+                         : random_values(job.data.rows * objective.outputs, 1000, 0.001F);
 }
 
 /// The best overall, and the best two of each kind, since estimates of one kind err alike.
@@ -63,7 +67,8 @@ std::vector<Candidate> likeliest(const Problem& problem, std::size_t count) {
   std::map<std::tuple<Layout, bool, int>, int> seen;
   for (const Candidate& candidate : all) {
     const int earlier = seen[{candidate.plan.layout, candidate.plan.cluster > 1, candidate.plan.warps}]++;
-    if (kept.size() < count || (count > 1 && earlier < 2 && candidate.cycles < 2 * all[0].cycles)) kept.push_back(candidate);
+    if (kept.size() < count || (count > 1 && earlier < 2 && candidate.cycles < 2 * all[0].cycles))
+      kept.push_back(candidate);
   }
   return kept;
 }
@@ -81,7 +86,8 @@ double microseconds_per_step(const Job& job, const Candidate& candidate) {
 
 std::string register_report(const Plan& plan) {
   const Stopwatch watch;
-  const std::string log = gpu::compile(source_of(plan), options_of(plan), kH100.architecture).log;
+  const auto [binary, log] = gpu::compile(source_of(plan), options_of(plan), kH100.architecture);
+  write_atomically("plan.cubin", binary);
   const std::size_t start = log.rfind('\n', log.find("bytes stack")) + 1;
   std::string report = log.substr(start, log.find("registers") + 9 - start);
   std::erase(report, '\n');
@@ -95,16 +101,18 @@ void report(const std::string& mode, const std::string& name, Job job, std::size
   const std::vector<Candidate> candidates = likeliest(problem, count);
   if (timed) {
     add_random_rows(job);
-    parallel_for(candidates.size(), 0, [&](std::size_t i) { static_cast<void>(Gpu({}).kernel(candidates[i].plan, "train")); });
+    parallel_for(candidates.size(), 0,
+                 [&](std::size_t i) { static_cast<void>(Gpu({}).kernel(candidates[i].plan, "train")); });
   }
   for (const Candidate& candidate : candidates) {
     const Plan& plan = candidate.plan;
     std::cout << formatted("{:12} estimate {:7.2f} {}{}; {} slices, {} stages, patches {}x{}/{}, {} KB {}", name,
                            candidate.cycles / kCyclesPerMicrosecond,
-                           timed ? formatted("measured {:7.2f} ", microseconds_per_step(job, candidate)) : "", describe(plan),
-                           plan.slices_each, plan.stages, plan.patch_side, plan.patch_side, plan.patch_warps,
-                           plan.shared_bytes / 1024, mode == "compile" ? register_report(plan) : "")
-              << '\n' << std::flush;
+                           timed ? formatted("measured {:7.2f} ", microseconds_per_step(job, candidate)) : "",
+                           describe(plan), plan.slices_each, plan.stages, plan.patch_side, plan.patch_side,
+                           plan.patch_warps, plan.shared_bytes / 1024, mode == "compile" ? register_report(plan) : "")
+              << '\n'
+              << std::flush;
   }
 }
 

@@ -40,10 +40,14 @@ struct Product {
   int groups_at_once = 1;
   int depth_at_once = 1;  ///< How far ahead weights are fetched.
 
-  [[nodiscard]] SNAPFIT_SHARED constexpr int passes() const { return ceil_div(result_tiles, result_warps * tiles_at_once); }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int passes() const {
+    return ceil_div(result_tiles, result_warps * tiles_at_once);
+  }
   [[nodiscard]] SNAPFIT_SHARED constexpr int rounds() const { return groups / (group_warps * groups_at_once); }
   [[nodiscard]] SNAPFIT_SHARED constexpr int depth_each() const { return ceil_div(depth_tiles, depth_warps); }
-  [[nodiscard]] SNAPFIT_SHARED constexpr int sums_a_round() const { return result_warps * tiles_at_once * groups_at_once; }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int sums_a_round() const {
+    return result_warps * tiles_at_once * groups_at_once;
+  }
   [[nodiscard]] SNAPFIT_SHARED constexpr int partial_bytes() const {
     return depth_warps > 1 ? depth_warps * sums_a_round() * kSumsBytes : 0;
   }
@@ -150,9 +154,13 @@ struct Plan {
   [[nodiscard]] SNAPFIT_SHARED constexpr int row_stride() const { return 32 * layers[0].input_tiles + 16; }
   [[nodiscard]] SNAPFIT_SHARED constexpr int logit_stride() const { return objective.outputs | 1; }
   [[nodiscard]] SNAPFIT_SHARED constexpr int staged_groups() const { return round_up(slices() * groups(), 2); }
-  [[nodiscard]] SNAPFIT_SHARED constexpr int patch_turns() const { return ceil_div(patch_count, team * warps / patch_warps); }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int patch_turns() const {
+    return ceil_div(patch_count, team * warps / patch_warps);
+  }
   /// How many products of 16 rows a warp has registers to load at once.
-  [[nodiscard]] SNAPFIT_SHARED constexpr int patch_steps_at_once() const { return 64 / (patch_side * warps) * (patch_side == 1 ? 2 : 1); }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int patch_steps_at_once() const {
+    return 64 / (patch_side * warps) * (patch_side == 1 ? 2 : 1);
+  }
   [[nodiscard]] SNAPFIT_SHARED constexpr int patch_state_bytes() const {
     return patch_side * patch_side * (1 + moments) * 2 * kSumsBytes;
   }

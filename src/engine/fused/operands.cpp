@@ -28,7 +28,9 @@ Operands::Operands(const Gpu& gpu, const Job& job, const Problem& problem, std::
   }
 }
 
-const char* Operands::whole_training(const gpu::DeviceRows& rows) { return pack_once(rows, job_.data, whole_training_); }
+const char* Operands::whole_training(const gpu::DeviceRows& rows) {
+  return pack_once(rows, job_.data, whole_training_);
+}
 
 const char* Operands::whole_validation(const gpu::DeviceRows& rows) {
   return pack_once(rows, job_.validation, whole_validation_);
@@ -40,13 +42,16 @@ const char* Operands::pack_batches(const gpu::DeviceRows& rows, const Agenda& ag
   return scratch_.as<char>();
 }
 
-const char* Operands::pack_range(const gpu::DeviceRows& rows, const RowRange& range, const gpu::DeviceMember* member) const {
-  gpu_.prepare("pack_rows", 32 * range.count, PackRowsArguments{packing(rows, job_.validation, scratch_), range, member});
+const char* Operands::pack_range(const gpu::DeviceRows& rows, const RowRange& range,
+                                 const gpu::DeviceMember* member) const {
+  gpu_.prepare("pack_rows", 32 * range.count,
+               PackRowsArguments{packing(rows, job_.validation, scratch_), range, member});
   return scratch_.as<char>();
 }
 
 Packing Operands::packing(const gpu::DeviceRows& rows, const Samples& samples, const gpu::Buffer& buffer) const {
-  return {rows.features, samples.type, job_.graph.input, problem_.precision, problem_.stack.input_chain, buffer.as<char>()};
+  return {rows.features,    samples.type, job_.graph.input, problem_.precision, problem_.stack.input_chain,
+          buffer.as<char>()};
 }
 
 const char* Operands::pack_once(const gpu::DeviceRows& rows, const Samples& samples, const gpu::Buffer& buffer) {

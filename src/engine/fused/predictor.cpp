@@ -21,7 +21,8 @@ class FusedPredictor final : public Predictor {
         pass_(gpu_, problem_, members_.size()) {
     std::iota(members_.begin(), members_.end(), 0);
     for (const int member : members_) {
-      gpu_.stream().upload(weights_.as<float>() + member * parameters_, job.members[member].data(), parameters_ * sizeof(float));
+      gpu_.stream().upload(weights_.as<float>() + member * parameters_, job.members[member].data(),
+                           parameters_ * sizeof(float));
     }
   }
 
@@ -38,7 +39,8 @@ class FusedPredictor final : public Predictor {
     const gpu::Buffer raw = gpu_.context().allocate(piece * samples.row_bytes());
     const gpu::Buffer packed = gpu_.context().allocate(piece * packed_bytes);
     const gpu::Buffer results = gpu_.context().allocate(piece * output_bytes);
-    const Packing packing{raw.as(), samples.type, input_, problem_.precision, problem_.stack.input_chain, packed.as<char>()};
+    const Packing packing{raw.as(),         samples.type, input_, problem_.precision, problem_.stack.input_chain,
+                          packed.as<char>()};
 
     for (std::size_t first = 0; first < samples.rows; first += piece) {
       const std::size_t count = lesser(piece, samples.rows - first);

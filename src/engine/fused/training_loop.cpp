@@ -19,7 +19,8 @@ bool has_unshuffled_full_batches(const Job& job) {
 
 }  // namespace
 
-TrainingLoop::TrainingLoop(const Gpu& gpu, const Job& job, const Problem& problem, std::span<const Candidate> candidates)
+TrainingLoop::TrainingLoop(const Gpu& gpu, const Job& job, const Problem& problem,
+                           std::span<const Candidate> candidates)
     : gpu_(gpu), job_(job), problem_(problem) {
   choose_plan(candidates);
   allocate();
@@ -32,7 +33,8 @@ void TrainingLoop::choose_plan(std::span<const Candidate> candidates) {
     most_teams_ = lesser(kernel_->resident_blocks(launch_for(1)) / plan_.team, problem_.members);
     if (most_teams_ > 0) return;
   }
-  fail<DeviceError>("{} cannot hold the blocks of any fused layout of this model; try --engine tiled", gpu_.context().name());
+  fail<DeviceError>("{} cannot hold the blocks of any fused layout of this model; try --engine tiled",
+                    gpu_.context().name());
 }
 
 void TrainingLoop::allocate() {
@@ -40,7 +42,8 @@ void TrainingLoop::allocate() {
   const auto budget = static_cast<i64>(gpu_.scratch_budget());
   const i64 slice_bytes = i64{plan_.slices()} * Agenda::slice_bytes(plan_.slice_rows, plan_.objective.targets);
   const i64 team_bytes = workspace_of(plan_).bytes + slice_bytes + i64{problem_.batch} * plan_.row_bytes();
-  most_teams_ = static_cast<int>(std::clamp<i64>(static_cast<i64>(context.free_memory() / 4) / team_bytes, 1, most_teams_));
+  most_teams_ =
+      static_cast<int>(std::clamp<i64>(static_cast<i64>(context.free_memory() / 4) / team_bytes, 1, most_teams_));
   const i64 teams = most_teams_;
   chosen_ = context.allocate(job_.members.size() * sizeof(int));
   counters_ = context.allocate(teams * sizeof(BarrierCounter));
@@ -70,7 +73,8 @@ gpu::Launch TrainingLoop::launch_for(int teams) const {
           .cooperative = plan_.team > plan_.cluster};
 }
 
-EpochLosses TrainingLoop::advance(const StateArrays& state, gpu::JobData& data, std::span<const int> members, StepRange steps) {
+EpochLosses TrainingLoop::advance(const StateArrays& state, gpu::JobData& data, std::span<const int> members,
+                                  StepRange steps) {
   EpochLosses losses(members.size(), steps, job_.batching);
   gpu::Stream& stream = gpu_.stream();
   const std::size_t total_bytes = members.size() * losses.epochs() * sizeof(double);
@@ -83,7 +87,8 @@ EpochLosses TrainingLoop::advance(const StateArrays& state, gpu::JobData& data, 
     for (int first = 0; first < count; first += most_teams_) {
       const i64 position = static_cast<i64>(chunk.first_position) + first;
       for (i64 step = chunk.steps.first; step < chunk.steps.end(); step += most_steps_) {
-        const Teams teams{data.members(), chosen_.as<int>() + position, lesser(most_teams_, count - first), first, step, job_.batching};
+        const Teams teams{data.members(), chosen_.as<int>() + position, lesser(most_teams_, count - first), first, step,
+                          job_.batching};
         const i64 epoch = step / job_.batching.steps_per_epoch - losses.first_epoch();
         launch(state, chunk.rows, teams, static_cast<int>(lesser(most_steps_, chunk.steps.end() - step)),
                totals_.as<double>() + position * losses.epochs() + epoch, losses.epochs());
@@ -107,15 +112,17 @@ void TrainingLoop::launch(const StateArrays& state, const gpu::DeviceRows& rows,
   AgendaArguments to_write{agenda, teams, rows, loss_scale_for(plan_.precision)};
   std::ranges::copy(problem_.stack.dropout, to_write.dropout);
   gpu_.prepare("write_agenda", greater(agenda.rows(teams.count), i64{teams.count} * steps), to_write);
-  const char* features =
-      operands_->packs_training_whole() ? operands_->whole_training(rows) : operands_->pack_batches(rows, agenda, teams);
+  const char* features = operands_->packs_training_whole() ? operands_->whole_training(rows)
+                                                           : operands_->pack_batches(rows, agenda, teams);
 
   const gpu::Launch shape = launch_for(teams.count);
   if (shape.cooperative) gpu_.stream().zero(counters_.as(), counters_.bytes());
   const int slots = static_cast<int>(EpochLosses(0, {teams.first_step, steps}, job_.batching).epochs());
   gpu_.stream().launch(*kernel_, shape,
-                       TrainArguments{state, teams.chosen, features, agenda, counters_.as<BarrierCounter>(), workspace_.as<char>(), losses_.as<float>(), slots});
-  gpu_.prepare("sum_losses", i64{32} * teams.count * slots, SumLossesArguments{losses_.as<float>(), totals, slots, loss_parts(), epochs}, 32);
+                       TrainArguments{state, teams.chosen, features, agenda, counters_.as<BarrierCounter>(),
+                                      workspace_.as<char>(), losses_.as<float>(), slots});
+  gpu_.prepare("sum_losses", i64{32} * teams.count * slots,
+               SumLossesArguments{losses_.as<float>(), totals, slots, loss_parts(), epochs}, 32);
 }
 
 }  // namespace snapfit::fused

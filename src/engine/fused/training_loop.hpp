@@ -21,7 +21,8 @@ class TrainingLoop {
   [[nodiscard]] gpu::Launch launch_for(int teams) const;
   [[nodiscard]] int loss_parts() const { return plan_.row_blocks * plan_.warps; }
   /// `totals` is where the first team's losses of the first step's epoch go.
-  void launch(const StateArrays& state, const gpu::DeviceRows& rows, const Teams& teams, int steps, double* totals, i64 epochs);
+  void launch(const StateArrays& state, const gpu::DeviceRows& rows, const Teams& teams, int steps, double* totals,
+              i64 epochs);
 
   const Gpu& gpu_;
   const Job& job_;

@@ -10,7 +10,8 @@ class Validation {
  public:
   Validation(const Gpu& gpu, const Job& job, const Problem& problem);
 
-  std::vector<Score> score(const StateArrays& state, gpu::JobData& data, Operands& operands, std::span<const int> members);
+  std::vector<Score> score(const StateArrays& state, gpu::JobData& data, Operands& operands,
+                           std::span<const int> members);
 
  private:
   /// Adds the scores of the published teams on some rows.

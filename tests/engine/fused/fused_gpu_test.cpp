@@ -57,13 +57,23 @@ bool resident(const Plan& plan) { return plan.layout == Layout::resident; }
 std::vector<JobSpec> cases() {
   std::vector<JobSpec> all = mlp_cases();
   const Settings slow = {.seed = 3, .lr = 0.01F};
-  all.push_back({.name = "wide_input", .model = "dense(120) tanh dense(10)", .input = {784}, .batch = 64, .bytes = true});
+  all.push_back(
+      {.name = "wide_input", .model = "dense(120) tanh dense(10)", .input = {784}, .batch = 64, .bytes = true});
   all.push_back({"wide_input_deep", "dense(200) tanh dense(33) silu dense(3)", {700}, 5, 0, Loss::cross_entropy, slow});
   all.push_back({"largest",
                  "dense(512) tanh dense(512) tanh dense(512) tanh dense(512) tanh dense(512) tanh dense(512) tanh "
                  "dense(512) tanh dense(512)",
-                 {4096}, 9, 0, Loss::cross_entropy, slow});
-  all.push_back({.name = "many_members", .model = "dense(16) tanh dense(1)", .input = {5}, .batch = 20, .loss = Loss::mse, .members = 700});
+                 {4096},
+                 9,
+                 0,
+                 Loss::cross_entropy,
+                 slow});
+  all.push_back({.name = "many_members",
+                 .model = "dense(16) tanh dense(1)",
+                 .input = {5},
+                 .batch = 20,
+                 .loss = Loss::mse,
+                 .members = 700});
   return all;
 }
 
@@ -79,21 +89,41 @@ std::vector<Variant> variants() {
   const std::string small_card = "shared=101376,cluster=1,multiprocessors=20";
   return {
       {"Chosen", any, all_case_names()},
-      {"SmallCard", any, {"wide_input", "largest", "online", "full_batch", "large_batch_wide", "eight_layers"}, {}, small_card},
-      {"TwoPhase", two_phase, {"members", "linear", "online", "one_wide", "wide_output", "full_batch", "eight_layers", "gaussian"}},
+      {"SmallCard",
+       any,
+       {"wide_input", "largest", "online", "full_batch", "large_batch_wide", "eight_layers"},
+       {},
+       small_card},
+      {"TwoPhase",
+       two_phase,
+       {"members", "linear", "online", "one_wide", "wide_output", "full_batch", "eight_layers", "gaussian"}},
       {"TwoPhaseParked",
        [](const Plan& plan) { return two_phase(plan) && plan.team == 2 && plan.warps == 8 && plan.slices_each > 1; },
-       {"wide_hidden", "large_batch_wide"}, {}, "multiprocessors=4"},
-      {"TwoPhaseOneStage", [](const Plan& plan) { return two_phase(plan) && plan.stages == 1; }, {"wide_input"}, {}, "shared=36000"},
-      {"OneBlock", [](const Plan& plan) { return resident(plan) && plan.team == 1; },
+       {"wide_hidden", "large_batch_wide"},
+       {},
+       "multiprocessors=4"},
+      {"TwoPhaseOneStage",
+       [](const Plan& plan) { return two_phase(plan) && plan.stages == 1; },
+       {"wide_input"},
+       {},
+       "shared=36000"},
+      {"OneBlock",
+       [](const Plan& plan) { return resident(plan) && plan.team == 1; },
        {"dropout", "online_momentum", "large_batch", "members", "stacked_activations"}},
-      {"Replicas", [](const Plan& plan) { return resident(plan) && plan.row_blocks > 1; },
+      {"Replicas",
+       [](const Plan& plan) { return resident(plan) && plan.row_blocks > 1; },
        {"large_batch", "full_batch", "members"}},
-      {"Cluster", [](const Plan& plan) { return plan.cluster > 1 && plan.exchange.direct == 0 && plan.stages == 2; }, {"wide_input"}},
-      {"ClusterSlices", [](const Plan& plan) { return plan.cluster > 2 && plan.slices_each > 1; },
+      {"Cluster",
+       [](const Plan& plan) { return plan.cluster > 1 && plan.exchange.direct == 0 && plan.stages == 2; },
+       {"wide_input"}},
+      {"ClusterSlices",
+       [](const Plan& plan) { return plan.cluster > 2 && plan.slices_each > 1; },
        {"members", "wide_hidden", "large_batch", "dropout"}},
       {"ClusterDirect", [](const Plan& plan) { return plan.exchange.direct != 0; }, {"online", "wide_input_deep"}},
-      {"Half", any, {"augmented", "wide_input", "full_batch", "eight_layers", "large_batch_wide"}, {.precision = Precision::fp16}},
+      {"Half",
+       any,
+       {"augmented", "wide_input", "full_batch", "eight_layers", "large_batch_wide"},
+       {.precision = Precision::fp16}},
       {"Streamed", any, {"members", "pixels", "dropout", "full_batch"}, {.streaming = Streaming::overlapped}},
   };
 }
@@ -122,8 +152,10 @@ class Fused : public testing::TestWithParam<Trial> {};
 TEST_P(Fused, Conforms) {
   SNAPFIT_NEED_GPU();
   const auto& [variant, spec, emulated] = GetParam();
-  if (gpu_is_emulated() && !emulated && std::getenv("SNAPFIT_EMULATE_ALL") == nullptr) GTEST_SKIP() << "only on a real GPU";
-  if (variant.name.starts_with("Cluster") && gpu::limits_of({}).cluster_size == 1) GTEST_SKIP() << "the card has no clusters";
+  if (gpu_is_emulated() && !emulated && std::getenv("SNAPFIT_EMULATE_ALL") == nullptr)
+    GTEST_SKIP() << "only on a real GPU";
+  if (variant.name.starts_with("Cluster") && gpu::limits_of({}).cluster_size == 1)
+    GTEST_SKIP() << "the card has no clusters";
   const ScopedVariable limits("SNAPFIT_GPU_LIMITS", variant.limits);
   expect_conformance(FilteredBackend(variant.filter), spec, variant.runtime);
 }

@@ -53,7 +53,9 @@ class ClusterSum {
   static SNAPFIT_DEVICE Mailbox* mailbox(u32 index) {
     return in_shared<Mailbox>(kPlan.mailboxes_at) + kPlan.stages + index % 2;
   }
-  static SNAPFIT_DEVICE Sums* totals(int piece) { return in_shared<Sums>(kPlan.exchange.totals_at) + piece * 32 + lane_index(); }
+  static SNAPFIT_DEVICE Sums* totals(int piece) {
+    return in_shared<Sums>(kPlan.exchange.totals_at) + piece * 32 + lane_index();
+  }
 
   /// A direct exchange alternates between two places, as one block may be a whole exchange ahead.
   [[nodiscard]] SNAPFIT_DEVICE Sums* parts(int piece) const {
@@ -74,7 +76,8 @@ class ClusterSum {
   }
 
   static SNAPFIT_DEVICE void send_to(int block, Sums* place, const Sums& sums, Mailbox* box) {
-    send(reinterpret_cast<float4*>(place), {sums.values[0], sums.values[1], sums.values[2], sums.values[3]}, box, block);
+    send(reinterpret_cast<float4*>(place), {sums.values[0], sums.values[1], sums.values[2], sums.values[3]}, box,
+         block);
   }
 
   static SNAPFIT_DEVICE void send_to_all(Sums* place, const Sums& sums, Mailbox* box) {

@@ -16,7 +16,8 @@ SNAPFIT_DEVICE void publish_weights(const ForwardArguments& arguments) {
     const MatrixView matrix = matrix_of<decltype(layer)::value>();
     const int warps = static_cast<int>(gridDim.y) * kWarps;
 #pragma unroll 1
-    for (int i = static_cast<int>(blockIdx.y) * kWarps + warp_index(); i < matrix.unit_tiles * matrix.input_tiles; i += warps) {
+    for (int i = static_cast<int>(blockIdx.y) * kWarps + warp_index(); i < matrix.unit_tiles * matrix.input_tiles;
+         i += warps) {
       const int unit = i / matrix.input_tiles;
       const int input = i % matrix.input_tiles;
       WeightTile weights;
@@ -35,8 +36,9 @@ SNAPFIT_DEVICE void score_rows(const ForwardArguments& arguments, const DeviceMe
   ScoreSums<float> sums;
   for (int row = lane_index(); row < count; row += 32) {
     const i64 number = arguments.range.row(member, first + row);
-    sums.add(score_row(kObjective, [&](int i) { return logit(row, i); }, arguments.targets + number * kObjective.targets,
-                       arguments.weights != nullptr ? arguments.weights[number] : 1.F, arguments.target_scales));
+    sums.add(score_row(
+        kObjective, [&](int i) { return logit(row, i); }, arguments.targets + number * kObjective.targets,
+        arguments.weights != nullptr ? arguments.weights[number] : 1.F, arguments.target_scales));
   }
   using Warp = LaneGroup<32>;
   sums = {Warp::sum(sums.weight),   Warp::sum(sums.loss),           Warp::sum(sums.correct),
@@ -55,7 +57,8 @@ SNAPFIT_DEVICE void run_forward(const ForwardArguments& arguments) {
   const int count = static_cast<int>(lesser<i64>(range.end(member) - first, kRows));
 
   load_rows_now(count, [&](int row) {
-    return arguments.features + (arguments.packed_range != 0 ? offset + row : range.row(member, first + row)) * kRowBytes;
+    return arguments.features +
+           (arguments.packed_range != 0 ? offset + row : range.row(member, first + row)) * kRowBytes;
   });
   forward_from<0>({{in_shared(kPlan.inputs_at)}}, published_for(arguments, team));
   __syncthreads();

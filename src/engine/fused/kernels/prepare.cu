@@ -26,7 +26,10 @@ SNAPFIT_DEVICE AgendaRow agenda_row(const Agenda& agenda, u32 index) {
   const int team = static_cast<int>(index / rows / steps);
   const int step = static_cast<int>(index / rows % steps);
   const u32 row = index % rows;
-  return {team, step, row, {agenda.slice(team, step, static_cast<int>(row / agenda.slice_rows)), agenda.slice_rows},
+  return {team,
+          step,
+          row,
+          {agenda.slice(team, step, static_cast<int>(row / agenda.slice_rows)), agenda.slice_rows},
           static_cast<int>(row % agenda.slice_rows)};
 }
 
@@ -54,14 +57,16 @@ SNAPFIT_DEVICE void write_row(const AgendaArguments& arguments, const AgendaRow&
   // A filler repeats a real row: its values are then as finite as the batch's, and no weight times them is 0.
   const bool real = place.row < batch.rows;
   const u32 row = real ? place.row : 0;
-  const u32 number = source.gathered ? source.gathered_batch(teams.batching, teams.first_position + place.team, step) + row
-                                     : RowOrder(teams.batching, member.settings.seed, batch.epoch, member.row_count,
-                                                member.rows)(batch.first + row);
+  const u32 number = source.gathered
+                         ? source.gathered_batch(teams.batching, teams.first_position + place.team, step) + row
+                         : RowOrder(teams.batching, member.settings.seed, batch.epoch, member.row_count,
+                                    member.rows)(batch.first + row);
   const float weight = source.weights != nullptr ? source.weights[number] : 1.F;
   place.record.numbers()[place.in_slice] = number;
   place.record.weights()[place.in_slice] = real ? weight : 0.F;
   const i64 targets = arguments.agenda.targets;
-  for (int i = 0; i < targets; ++i) place.record.targets()[place.in_slice * targets + i] = source.targets[number * targets + i];
+  for (int i = 0; i < targets; ++i)
+    place.record.targets()[place.in_slice * targets + i] = source.targets[number * targets + i];
 }
 
 /// What a training step does to a row before the first layer.
@@ -129,7 +134,8 @@ extern "C" __global__ void pack_batches(const __grid_constant__ PackBatchesArgum
     destination += place.row;
     const u64 seed = teams.members[teams.chosen[place.team]].settings.seed;
     pack_row(arguments.packing, number, destination,
-             {changes_images(arguments.augment), jitter_for(arguments.augment, seed, teams.first_step + place.step, place.row),
+             {changes_images(arguments.augment),
+              jitter_for(arguments.augment, seed, teams.first_step + place.step, place.row),
               masks_of(arguments.agenda.step(place.team, place.step)), place.row});
   }
   __syncwarp();
@@ -142,7 +148,8 @@ extern "C" __global__ void sum_losses(const __grid_constant__ SumLossesArguments
   float sum = 0;
   for (int i = lane_index(); i < arguments.parts; i += 32) sum += parts[i];
   sum = LaneGroup<32>::sum(sum);
-  if (lane_index() == 0) arguments.totals[blockIdx.x / arguments.slots * arguments.epochs + blockIdx.x % arguments.slots] += sum;
+  if (lane_index() == 0)
+    arguments.totals[blockIdx.x / arguments.slots * arguments.epochs + blockIdx.x % arguments.slots] += sum;
 }
 
 }  // namespace snapfit::fused

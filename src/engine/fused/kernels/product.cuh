@@ -48,7 +48,7 @@ class WarpProduct {
     if (!busy()) return;
 #pragma unroll
     for (int i = 0; i < kTiles * kSpan; ++i) {
-      const float(&bias)[2] = bias_[i / kSpan];
+      const float (&bias)[2] = bias_[i / kSpan];
       sums_[i / kSpan][i % kSpan] = {{bias[0], bias[0], bias[1], bias[1]}};
     }
 #pragma unroll 2
@@ -95,7 +95,9 @@ class WarpProduct {
   static SNAPFIT_DEVICE bool busy() { return within<kWarpsUsed, kWarps>(warp_index()); }
   static SNAPFIT_DEVICE int result_warp() { return warp_index() % kShape.result_warps; }
   static SNAPFIT_DEVICE int depth_warp() { return warp_index() / kShape.result_warps % kShape.depth_warps; }
-  static SNAPFIT_DEVICE int first_tile(int turn, int warp) { return (turn / kRounds * kShape.result_warps + warp) * kTiles; }
+  static SNAPFIT_DEVICE int first_tile(int turn, int warp) {
+    return (turn / kRounds * kShape.result_warps + warp) * kTiles;
+  }
   static SNAPFIT_DEVICE int first_group(int turn) {
     const int warp = kShape.group_warps > 1 ? warp_index() / kShape.result_warps : 0;
     return (turn % kRounds * kShape.group_warps + warp) * kSpan;
@@ -130,7 +132,8 @@ class WarpProduct {
 #pragma unroll
       for (int i = 0; i < kTiles * kTogether; ++i) {
         const int j = i % kTogether;
-        mma<kType>(sums_[i / kTogether][first + j].values, weights[i / kTogether].pairs, columns[2 * j], columns[2 * j + 1]);
+        mma<kType>(sums_[i / kTogether][first + j].values, weights[i / kTogether].pairs, columns[2 * j],
+                   columns[2 * j + 1]);
       }
     }
   }

@@ -61,7 +61,8 @@ SNAPFIT_DEVICE void sum_columns(Sums* gradients) {
 /// Replaces each replica's gradient with the sum of all, so that they stay equal to the bit.
 SNAPFIT_DEVICE void sum_replicas(Layers& layers, char* gradients, TeamBarrier& barrier) {
   layers.for_each([&](auto& layer, auto) {
-    layer.for_gradient(gradients + rank_in_team() * kPlan.gradient_bytes, [](Sums& own, Sums& stored) { stored = own; });
+    layer.for_gradient(gradients + rank_in_team() * kPlan.gradient_bytes,
+                       [](Sums& own, Sums& stored) { stored = own; });
   });
   barrier.arrive();
   barrier.wait();

@@ -31,7 +31,8 @@ class ResidentLayer {
   SNAPFIT_DEVICE void write(const MemberState& state) const {
     const MatrixView matrix = matrix_of<kIndex>();
     if (kLayer<kIndex>.split != Split::none || rank_in_team() == 0) {
-      for_tiles([&](int i, int j) { weights_[i][j].write(state, WeightTile::indices(matrix, unit_tile(i), input_tile(j))); });
+      for_tiles(
+          [&](int i, int j) { weights_[i][j].write(state, WeightTile::indices(matrix, unit_tile(i), input_tile(j))); });
     }
     if (kLayer<kIndex>.split == Split::units || rank_in_team() == 0) {
       for_biases([&](int i) { biases_[i].write(state, BiasTile::indices(matrix, unit_tile(i))); });
@@ -63,7 +64,8 @@ class ResidentLayer {
 #pragma unroll
       for (int n = 0; n < kTogether * kDown; ++n) {
         const int i = n % kDown;
-        deltas[n / kDown][i] = feature_operand(deltas_of<kIndex>(), has_unit(i) ? unit_tile(i) : 0, 2 * (first + n / kDown));
+        deltas[n / kDown][i] =
+            feature_operand(deltas_of<kIndex>(), has_unit(i) ? unit_tile(i) : 0, 2 * (first + n / kDown));
       }
 #pragma unroll
       for (int j = 0; j < kAcross; ++j) {
@@ -105,7 +107,9 @@ class ResidentLayer {
   static SNAPFIT_DEVICE int input_warp() { return warp_index() / kUnitWarps; }
   static SNAPFIT_DEVICE int unit_tile(int i) { return warp_index() % kUnitWarps * kDown + i; }
   static SNAPFIT_DEVICE int input_tile(int j) { return input_warp() * kAcross + j; }
-  static SNAPFIT_DEVICE bool has_unit(int i) { return within<kLayer<kIndex>.unit_tiles, kDown * kUnitWarps>(unit_tile(i)); }
+  static SNAPFIT_DEVICE bool has_unit(int i) {
+    return within<kLayer<kIndex>.unit_tiles, kDown * kUnitWarps>(unit_tile(i));
+  }
   static SNAPFIT_DEVICE bool has_input(int j) {
     return within<kLayer<kIndex>.input_tiles, kAcross * ceil_div(kWarps, kUnitWarps)>(input_tile(j));
   }
@@ -174,7 +178,8 @@ struct ResidentLayers : ResidentLayers<kCount - 1>, ResidentLayer<kCount - 1> {
   /// Calls `visit(layer, Constant<index>)`.
   template <class Visit>
   SNAPFIT_DEVICE void for_each(Visit visit) {
-    for_each_constant<kCount>([&](auto index) { visit(static_cast<ResidentLayer<decltype(index)::value>&>(*this), index); });
+    for_each_constant<kCount>(
+        [&](auto index) { visit(static_cast<ResidentLayer<decltype(index)::value>&>(*this), index); });
   }
 };
 

@@ -16,8 +16,8 @@ class RowFeed {
   SNAPFIT_DEVICE RowFeed(const TrainArguments& arguments, bool takes_rows)
       : arguments_(arguments), count_(takes_rows ? arguments.agenda.step_count * kPlan.slices_each : 0) {
     // Padding must be zero, and fetching ahead never writes it.
-    for_dealt<kPlan.stages * kRows * kRowStride / 16, kThreads>(thread_index(),
-                                                               [](int i) { in_shared<Operand>(kPlan.inputs_at)[i] = {}; });
+    for_dealt<kPlan.stages * kRows * kRowStride / 16, kThreads>(
+        thread_index(), [](int i) { in_shared<Operand>(kPlan.inputs_at)[i] = {}; });
     for (int slice = 0; slice < kAhead; ++slice) fetch_record(slice);
     commit_copies();
     wait_for_copies<0>();
@@ -50,7 +50,9 @@ class RowFeed {
       load_rows_now(kPlan.loaded_rows, [&](int row) { return source_row(current_, row); });
     }
     if constexpr (kShared) wait_for_mail(mailbox(current_), current_ / kPlan.stages);
-    return {{rows_at(current_)}, reinterpret_cast<StepRecord*>(record_at(current_)), slice_record(current_),
+    return {{rows_at(current_)},
+            reinterpret_cast<StepRecord*>(record_at(current_)),
+            slice_record(current_),
             place_in_batch(current_) * kRows};
   }
 
@@ -65,12 +67,16 @@ class RowFeed {
 
   static SNAPFIT_DEVICE int stage(int slice) { return static_cast<int>(static_cast<u32>(slice) % kPlan.stages); }
   static SNAPFIT_DEVICE Mailbox* mailbox(int slice) { return in_shared<Mailbox>(kPlan.mailboxes_at) + stage(slice); }
-  static SNAPFIT_DEVICE char* rows_at(int slice) { return in_shared(kPlan.inputs_at + stage(slice) * kRows * kRowStride); }
+  static SNAPFIT_DEVICE char* rows_at(int slice) {
+    return in_shared(kPlan.inputs_at + stage(slice) * kRows * kRowStride);
+  }
   static SNAPFIT_DEVICE char* record_at(int slice) {
     return in_shared(kPlan.records_at + static_cast<int>(static_cast<u32>(slice) % (2 * kAhead + 1)) * kRecordBytes);
   }
   static SNAPFIT_DEVICE SliceRecord slice_record(int slice) { return {record_at(slice) + kStepBytes, kRows}; }
-  static SNAPFIT_DEVICE int place_in_batch(int slice) { return row_block() * kPlan.slices_each + slice % kPlan.slices_each; }
+  static SNAPFIT_DEVICE int place_in_batch(int slice) {
+    return row_block() * kPlan.slices_each + slice % kPlan.slices_each;
+  }
 
   [[nodiscard]] SNAPFIT_DEVICE const char* source_row(int slice, int row) const {
     return arguments_.features + i64{slice_record(slice).numbers()[row]} * kRowBytes;

@@ -13,7 +13,9 @@ struct Slice {
   int first_row;  ///< In its batch.
 };
 
-SNAPFIT_DEVICE float& logit(int row, int output) { return in_shared<float>(kPlan.logits_at)[row * kLogitStride + output]; }
+SNAPFIT_DEVICE float& logit(int row, int output) {
+  return in_shared<float>(kPlan.logits_at)[row * kLogitStride + output];
+}
 
 /// Fills the first stage with `count` rows and with zeros round them, and waits for the block to do so.
 template <class Source>
@@ -105,8 +107,9 @@ SNAPFIT_DEVICE float take_loss(const Slice& slice) {
       if (kLayer<kLast>.chain.count > 0) slope *= unpack<kType>(delta).x;
       delta = static_cast<u16>(pack_clamped<kType>(slope * weight * kScale, 0));
     };
-    loss += weight * row_loss<Lanes>(kObjective, slice.step->label_smoothing, [&](int i) { return logit(row, i); },
-                                     slice.record.targets() + row * kObjective.targets, emit);
+    loss += weight * row_loss<Lanes>(
+                         kObjective, slice.step->label_smoothing, [&](int i) { return logit(row, i); },
+                         slice.record.targets() + row * kObjective.targets, emit);
   });
   return loss;
 }

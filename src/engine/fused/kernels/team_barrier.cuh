@@ -8,7 +8,8 @@ namespace snapfit::fused {
 /// Work that needs nothing from other blocks can go between `arrive` and `wait`.
 class TeamBarrier {
  public:
-  SNAPFIT_DEVICE explicit TeamBarrier(const TrainArguments& arguments) : counter_(&arguments.counters[team_index()].arrivals) {}
+  SNAPFIT_DEVICE explicit TeamBarrier(const TrainArguments& arguments)
+      : counter_(&arguments.counters[team_index()].arrivals) {}
 
   SNAPFIT_DEVICE void arrive() {
     __syncthreads();

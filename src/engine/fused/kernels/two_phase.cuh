@@ -12,7 +12,8 @@ SNAPFIT_DEVICE float row_phase(const Slice& slice, const char* published, const 
     constexpr int kIndex = decltype(layer)::value;
     forward_layer<kIndex>(slice, published_weights<kIndex>(published), published);
     // Staged now, the inputs' memory is free for later layers.
-    staged.store<kLayer<kIndex>.input_tiles>(inputs_of<kIndex>(slice.inputs), kLayer<kIndex>.staged_inputs, first_group);
+    staged.store<kLayer<kIndex>.input_tiles>(inputs_of<kIndex>(slice.inputs), kLayer<kIndex>.staged_inputs,
+                                             first_group);
   });
   const float loss = take_loss(slice);
   backward_from<kLast>(published);

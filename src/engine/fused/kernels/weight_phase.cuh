@@ -59,12 +59,16 @@ class Patch {
   [[nodiscard]] SNAPFIT_DEVICE bool exists() const { return index_ < kPlan.patch_count; }
 
   SNAPFIT_DEVICE void read(const MemberState& state) {
-    for_tiles([&](WeightTile& tile, int unit, int input, int) { tile.read(state, WeightTile::indices(matrix_, unit, input)); });
+    for_tiles([&](WeightTile& tile, int unit, int input, int) {
+      tile.read(state, WeightTile::indices(matrix_, unit, input));
+    });
     read_biases(state);
   }
 
   SNAPFIT_DEVICE void write(const MemberState& state) {
-    for_tiles([&](WeightTile& tile, int unit, int input, int) { tile.write(state, WeightTile::indices(matrix_, unit, input)); });
+    for_tiles([&](WeightTile& tile, int unit, int input, int) {
+      tile.write(state, WeightTile::indices(matrix_, unit, input));
+    });
     write_biases(state);
   }
 
@@ -183,7 +187,9 @@ class WeightPhase {
     }
   }
 
-  [[nodiscard]] SNAPFIT_DEVICE StagedBatch staged() const { return {reinterpret_cast<uint2*>(workspace_ + kWorkspace.staged_at)}; }
+  [[nodiscard]] SNAPFIT_DEVICE StagedBatch staged() const {
+    return {reinterpret_cast<uint2*>(workspace_ + kWorkspace.staged_at)};
+  }
   [[nodiscard]] SNAPFIT_DEVICE char* published() const { return workspace_; }
 
   /// The whole block must call this.

@@ -31,9 +31,11 @@ std::pair<Product, double> best_product(const Plan& plan, Product shape, Weights
       if (splits_depth && (place != WeightsIn::global || others == 1 || shape.depth_tiles < 2 * others)) continue;
       shape.depth_warps = splits_depth ? others : 1;
       shape.group_warps = splits_depth ? 1 : lesser(others, shape.groups);
-      for (shape.tiles_at_once = 1; shape.tiles_at_once <= lesser(tiles_each, splits_depth ? 1 : fetched); ++shape.tiles_at_once) {
+      for (shape.tiles_at_once = 1; shape.tiles_at_once <= lesser(tiles_each, splits_depth ? 1 : fetched);
+           ++shape.tiles_at_once) {
         const int most_groups = splits_depth ? budget / 2 : budget / shape.tiles_at_once;
-        shape.groups_at_once = lesser(shape.groups / shape.group_warps, static_cast<int>(std::bit_floor(unsigned(most_groups))));
+        shape.groups_at_once =
+            lesser(shape.groups / shape.group_warps, static_cast<int>(std::bit_floor(unsigned(most_groups))));
         shape.depth_at_once = lesser(shape.depth_each(), fetched / shape.tiles_at_once);
         const double cycles = product_cycles(shape, place, chain);
         if (cycles < best.second) best = {shape, cycles};
@@ -64,7 +66,8 @@ Plan start_plan(const Problem& problem, Layout layout, int warps, int slice_rows
             .loaded_rows = lesser(slice_rows, problem.batch)};
   std::ranges::copy(problem.stack.layers, plan.layers);
   // As many lanes to a row as have outputs and threads to spare, but always whole warps.
-  const int useful = lesser(static_cast<int>(std::bit_ceil(unsigned(plan.objective.outputs))), plan.threads() / slice_rows);
+  const int useful =
+      lesser(static_cast<int>(std::bit_ceil(unsigned(plan.objective.outputs))), plan.threads() / slice_rows);
   plan.loss_lanes = std::clamp(useful, ceil_div(32, slice_rows), 32);
   return plan;
 }
@@ -87,10 +90,12 @@ double product_cycles(const Product& product, WeightsIn place, const Chain& chai
                           shared_bytes / cost::kSharedBytesPerCycle);
   if (place == WeightsIn::global) {
     const double waits = turns * ceil_div(product.depth_each(), 2 * product.depth_at_once) * cost::kGlobalLatency;
-    cycles = std::max({cycles + cost::kGlobalLatency, waits, weight_bytes / cost::kGlobalBytesPerCycle + cost::kGlobalLatency / 2});
+    cycles = std::max(
+        {cycles + cost::kGlobalLatency, waits, weight_bytes / cost::kGlobalBytesPerCycle + cost::kGlobalLatency / 2});
   }
   double finishing = sums * cost::crowding(warps) * finish_instructions(chain);
-  if (product.depth_warps > 1) finishing = finishing / product.depth_warps + 2 * (cost::kBlockBarrier + cost::kSharedLatency);
+  if (product.depth_warps > 1)
+    finishing = finishing / product.depth_warps + 2 * (cost::kBlockBarrier + cost::kSharedLatency);
   return cost::kBlockBarrier + cycles + turns * (2 * cost::kSharedLatency + finishing);
 }
 
@@ -107,7 +112,9 @@ double plan_products(Plan& plan, WeightsIn place) {
       cycles += best_cycles;
       return published.take(bytes);
     };
-    layer.operands_at = first && plan.first_in_registers != 0 ? -1 : add(layer.forward, layer.unit_tiles, layer.input_tiles, layer.chain);
+    layer.operands_at = first && plan.first_in_registers != 0
+                            ? -1
+                            : add(layer.forward, layer.unit_tiles, layer.input_tiles, layer.chain);
     layer.transposed_at = first || !training ? -1 : add(layer.backward, layer.input_tiles, layer.unit_tiles, {});
     layer.biases_at = published.take(16 * layer.unit_tiles * static_cast<int>(sizeof(float)));
   }
@@ -117,14 +124,16 @@ double plan_products(Plan& plan, WeightsIn place) {
 
 int partial_bytes(const Plan& plan) {
   int most = 0;
-  for (const LayerPlan& layer : plan.layers) most = std::max({most, layer.forward.partial_bytes(), layer.backward.partial_bytes()});
+  for (const LayerPlan& layer : plan.layers)
+    most = std::max({most, layer.forward.partial_bytes(), layer.backward.partial_bytes()});
   return most;
 }
 
 int logit_bytes(const Plan& plan) { return plan.slice_rows * plan.logit_stride() * static_cast<int>(sizeof(float)); }
 
 int record_bytes(const Plan& plan) {
-  return (2 * plan.stages - 1) * (Agenda::step_bytes(plan.masks) + Agenda::slice_bytes(plan.slice_rows, plan.objective.targets));
+  return (2 * plan.stages - 1) *
+         (Agenda::step_bytes(plan.masks) + Agenda::slice_bytes(plan.slice_rows, plan.objective.targets));
 }
 
 int tensor_bytes(const Plan& plan, const LayerPlan& layer) { return layer.unit_tiles * plan.groups() * kPieceBytes; }
@@ -149,7 +158,8 @@ std::vector<int> slice_sizes(int batch, int most) {
 std::vector<int> team_sizes(const Problem& problem) {
   const int all = problem.limits.multiprocessors;
   std::vector<int> sizes = {greater(1, all / problem.members)};
-  for (int waves = 2; waves <= lesser(problem.members, 4); ++waves) sizes.push_back(greater(1, all / ceil_div(problem.members, waves)));
+  for (int waves = 2; waves <= lesser(problem.members, 4); ++waves)
+    sizes.push_back(greater(1, all / ceil_div(problem.members, waves)));
   for (int teams = 1; teams <= all; teams *= 2) sizes.push_back(all / teams);
   std::ranges::sort(sizes);
   sizes.erase(std::unique(sizes.begin(), sizes.end()), sizes.end());

@@ -16,8 +16,13 @@ Precision operand_type(const Runtime& runtime) {
 }  // namespace
 
 Problem problem_of(const Job& job, const gpu::Limits& limits) {
-  return {stack_of(job.graph), job.objective, operand_type(job.runtime), job.moments(),
-          static_cast<int>(job.batching.size), static_cast<int>(job.members.size()), limits};
+  return {stack_of(job.graph),
+          job.objective,
+          operand_type(job.runtime),
+          job.moments(),
+          static_cast<int>(job.batching.size),
+          static_cast<int>(job.members.size()),
+          limits};
 }
 
 Problem problem_of(const PredictJob& job, const gpu::Limits& limits) {

@@ -53,7 +53,8 @@ double gradient_cycles(const Plan& plan) {
     const int across = tiles_across(layer);
     const int warps = ceil_div(layer.unit_tiles, down) * ceil_div(layer.input_tiles, across);
     bytes += 1.0 * warps * (down + across) * plan.groups() * kPieceBytes;
-    issue += cost::kSharedLatency + steps * greater(cost::kMmaLatency, 2 * down * across * cost::kMmaIssue * cost::crowding(warps));
+    issue += cost::kSharedLatency +
+             steps * greater(cost::kMmaLatency, 2 * down * across * cost::kMmaIssue * cost::crowding(warps));
   }
   return cost::kBlockBarrier + greater(issue, bytes / cost::kSharedBytesPerCycle);
 }
@@ -62,7 +63,8 @@ double update_cycles(const Plan& plan) {
   double cycles = 0;
   for (const LayerPlan& layer : std::span(plan.layers, plan.layer_count)) {
     const int each = tiles_down(layer) * tiles_across(layer);
-    cycles += each * cost::tile_update(plan.moments) * cost::crowding(ceil_div(layer.unit_tiles * layer.input_tiles, each));
+    cycles +=
+        each * cost::tile_update(plan.moments) * cost::crowding(ceil_div(layer.unit_tiles * layer.input_tiles, each));
   }
   return cycles;
 }
@@ -84,7 +86,8 @@ void place_in_shared(Plan& plan) {
   plan.published_at = shared.take(plan.published_bytes);
   const int pieces = exchanged_pieces(plan);
   const bool direct = plan.exchange.direct != 0;
-  plan.exchange.parts_at = shared.take((direct ? 2 * pieces * plan.cluster : round_up(pieces, plan.cluster)) * kSumsBytes);
+  plan.exchange.parts_at =
+      shared.take((direct ? 2 * pieces * plan.cluster : round_up(pieces, plan.cluster)) * kSumsBytes);
   plan.exchange.totals_at = shared.take(direct ? 0 : pieces * kSumsBytes);
   for (LayerPlan& layer : std::span(plan.layers, plan.layer_count - 1)) {
     layer.outputs_at = shared.take(tensor_bytes(plan, layer));
@@ -126,7 +129,8 @@ void keep_first_in_registers(Plan& plan) {
                    .tiles_at_once = tiles_down(layer),
                    .groups_at_once = plan.groups(),
                    .depth_at_once = tiles_across(layer)};
-  while (layer.forward.groups_at_once > 1 && layer.forward.groups_at_once * tiles_down(layer) > 8) layer.forward.groups_at_once /= 2;
+  while (layer.forward.groups_at_once > 1 && layer.forward.groups_at_once * tiles_down(layer) > 8)
+    layer.forward.groups_at_once /= 2;
 }
 
 double replica_cycles(Plan& plan) {

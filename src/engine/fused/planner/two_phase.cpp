@@ -44,8 +44,10 @@ double weight_phase_cycles(const Plan& plan, double bytes_per_cycle) {
   double bytes = 1.5 * patches * steps * plan.patch_side * kOperandBytes + 2.0 * patches * tiles * kOperandBytes;
   if (turns > 1) bytes += 2.0 * patches * plan.patch_state_bytes();
   const int waits = ceil_div(ceil_div(steps, plan.patch_warps), plan.patch_steps_at_once());
-  const double updating = tiles * cost::tile_update(plan.moments) * cost::crowding(lesser(patches, plan.warps / plan.patch_warps));
-  const double gathering = plan.patch_warps > 1 ? 2 * cost::kBlockBarrier + 8.0 * plan.patch_warps * patch_sums(plan) : 0;
+  const double updating =
+      tiles * cost::tile_update(plan.moments) * cost::crowding(lesser(patches, plan.warps / plan.patch_warps));
+  const double gathering =
+      plan.patch_warps > 1 ? 2 * cost::kBlockBarrier + 8.0 * plan.patch_warps * patch_sums(plan) : 0;
   return greater(turns * waits * cost::kGlobalLatency, bytes / bytes_per_cycle + cost::kGlobalLatency / 2) +
          turns * (updating + gathering);
 }
@@ -68,8 +70,8 @@ void add_best_patches(const Problem& problem, Plan plan, double slice_cycles, st
       } while (plan.stages > 1 && plan.shared_bytes > problem.limits.shared_per_block);
       if (plan.shared_bytes > problem.limits.shared_per_block) continue;
       const double staging = plan.staged_tiles * plan.groups() * kPieceBytes / cost::kGlobalBytesPerCycle;
-      const double rows = greater(slice_cycles, plan.published_bytes / bandwidth(problem, teams * plan.row_blocks)) + staging +
-                          (plan.stages == 1 ? 3 * cost::kGlobalLatency : 0);
+      const double rows = greater(slice_cycles, plan.published_bytes / bandwidth(problem, teams * plan.row_blocks)) +
+                          staging + (plan.stages == 1 ? 3 * cost::kGlobalLatency : 0);
       const double step = plan.slices_each * rows + weight_phase_cycles(plan, bandwidth(problem, teams * plan.team)) +
                           2 * (plan.team > 1 ? cost::kTeamBarrier + plan.team : cost::kBlockBarrier);
       const double cycles = ceil_div(problem.members, teams) * step;

@@ -58,7 +58,9 @@ struct TiledBatch {
   static constexpr int kGroups = kRows / 8;
   char* memory;
 
-  [[nodiscard]] SNAPFIT_DEVICE char* piece(int tile, int group) const { return memory + (tile * kGroups + group) * 256; }
+  [[nodiscard]] SNAPFIT_DEVICE char* piece(int tile, int group) const {
+    return memory + (tile * kGroups + group) * 256;
+  }
   [[nodiscard]] SNAPFIT_DEVICE const char* matrix_row(int tile, int group, int lane) const {
     return piece(tile, group) + lane * 16;
   }
