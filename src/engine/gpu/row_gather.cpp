@@ -1,5 +1,10 @@
 #include "engine/gpu/row_gather.hpp"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#include <bit>
 #include <cstring>
 
 #include "core/parallel.hpp"
@@ -10,19 +15,48 @@ namespace {
 constexpr std::size_t kAlignment = 256;
 /// Enough work to pay for starting a thread.
 constexpr std::size_t kTaskBytes = 512 << 10;
-/// How many rows ahead to ask for, since shuffled rows defeat the hardware's prefetching.
-constexpr std::size_t kLookAhead = 8;
+constexpr std::size_t kCacheLine = 64;
+/// How far ahead to ask for rows, since shuffled rows defeat the hardware's prefetching.
+constexpr std::size_t kLookAheadBytes = 2048;
+
+/// Copies a cache line past the caches: only the GPU will read it.
+void write_line(char* destination, const char* source) {
+#ifdef __SSE2__
+  for (std::size_t i = 0; i < kCacheLine; i += sizeof(__m128i)) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(destination + i),
+                     _mm_loadu_si128(reinterpret_cast<const __m128i*>(source + i)));
+  }
+#else
+  std::memcpy(destination, source, kCacheLine);
+#endif
+}
+
+/// Copies `source` while asking for the same bytes of `upcoming`.
+void copy_row(char* destination, const char* source, const char* upcoming, std::size_t bytes) {
+  std::size_t done = lesser(bytes, -std::bit_cast<std::size_t>(destination) % kCacheLine);
+  __builtin_prefetch(upcoming);
+  __builtin_prefetch(upcoming + bytes - 1);
+  std::memcpy(destination, source, done);
+  for (; done + kCacheLine <= bytes; done += kCacheLine) {
+    __builtin_prefetch(upcoming + done);
+    write_line(destination + done, source + done);
+  }
+  std::memcpy(destination + done, source + done, bytes - done);
+}
 
 void copy_rows(const void* source, std::size_t row_bytes, std::span<const u32> rows, char* destination) {
-  const auto at = [&](u32 row) { return static_cast<const char*>(source) + row * row_bytes; };
+  const auto at = [&](u32 row) { return static_cast<const char*>(source) + (row == kNoRow ? 0 : row * row_bytes); };
+  const std::size_t ahead = ceil_div(kLookAheadBytes, greater(row_bytes, kCacheLine));
   for (std::size_t i = 0; i < rows.size(); ++i, destination += row_bytes) {
-    if (i + kLookAhead < rows.size() && rows[i + kLookAhead] != kNoRow) __builtin_prefetch(at(rows[i + kLookAhead]));
     if (rows[i] == kNoRow) {
       std::memset(destination, 0, row_bytes);
     } else {
-      std::memcpy(destination, at(rows[i]), row_bytes);
+      copy_row(destination, at(rows[i]), at(rows[lesser(i + ahead, rows.size() - 1)]), row_bytes);
     }
   }
+#ifdef __SSE2__
+  _mm_sfence();
+#endif
 }
 
 }  // namespace
@@ -49,7 +83,7 @@ DeviceRows RowLayout::view(const char* block) const {
 void gather_rows(const Samples& samples, const RowLayout& layout, const ChooseRows& choose, int threads, char* block) {
   const std::size_t row_bytes = samples.row_bytes();
   const std::size_t target_bytes = layout.targets * sizeof(float);
-  const std::size_t task_rows = ceil_div(kTaskBytes, greater<std::size_t>(row_bytes, 64));
+  const std::size_t task_rows = ceil_div(kTaskBytes, greater<std::size_t>(row_bytes, kCacheLine));
   parallel_for(ceil_div(layout.rows, task_rows), threads, [&](std::size_t task) {
     const std::size_t first = task * task_rows;
     std::vector<u32> rows(lesser(task_rows, layout.rows - first));

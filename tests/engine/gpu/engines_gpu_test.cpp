@@ -50,17 +50,20 @@ TEST(GpuEngines, WorkAfterRunningOutOfMemory) {
 
 TEST(GpuEngines, ManySmallFitsLeakNothing) {
   SNAPFIT_NEED_GPU();
-  const int fits = gpu_is_emulated() ? 200 : 1000;
+  const int fits = gpu_is_emulated() ? 200 : 5000;
   const Job job = make_job({"small", "dense(4) relu dense(3)", {5}});
   const auto context = gpu::open({});
   for (const Backend* backend : gpu_backends(job)) {
-    for (int i = 0; i < fits / 10; ++i) fit(*backend, job);
-    const std::size_t host = ::mallinfo2().uordblks;
-    const std::size_t device = context->free_memory();
-    for (int i = 0; i < fits; ++i) fit(*backend, job);
-    // The smallest block of the heap is 32 bytes.
-    EXPECT_LT(::mallinfo2().uordblks, host + 32 * fits) << backend->name();
-    EXPECT_GE(context->free_memory(), device) << backend->name();
+    for (int i = 0; i < 20; ++i) fit(*backend, job);
+    const auto leaks = [&] {
+      const std::size_t host = ::mallinfo2().uordblks;
+      const std::size_t device = context->free_memory();
+      for (int i = 0; i < fits; ++i) fit(*backend, job);
+      // The smallest block of the heap is 32 bytes.
+      return ::mallinfo2().uordblks >= host + 32 * fits || context->free_memory() < device;
+    };
+    // Another process may take GPU memory during one round, but a leak shows in all.
+    EXPECT_FALSE(leaks() && leaks() && leaks()) << backend->name();
   }
 }
 

@@ -55,12 +55,23 @@ const NvrtcFile& nvrtc_file() {
   return file;
 }
 
+struct Version {
+  int major = 0;
+  int minor = 0;
+
+  auto operator<=>(const Version&) const = default;
+};
+
+Version version_of(const Nvrtc& api) {
+  Version version;
+  if (api.nvrtcVersion(&version.major, &version.minor) != NVRTC_SUCCESS) throw DeviceError("NVRTC gives no version");
+  return version;
+}
+
 Nvrtc load_nvrtc() {
   const std::string& path = nvrtc_file().path;
   const Nvrtc api{SharedLibrary(path)};
-  int major = 0;
-  int minor = 0;
-  if (api.nvrtcVersion(&major, &minor) != NVRTC_SUCCESS) fail<DeviceError>("{} does not give its version", path);
+  const auto [major, minor] = version_of(api);
   // NVRTC asks the loader for its other half by name, which a folder outside the loader's path fails.
   const std::string folder = path.substr(0, path.rfind('/'));
   ::dlopen(formatted("{}/libnvrtc-builtins.so.{}.{}", folder, major, minor).c_str(), RTLD_LAZY | RTLD_LOCAL);
@@ -196,6 +207,8 @@ CompiledCode compile(std::string_view source, const std::vector<std::string>& op
   std::vector<std::string> flags = all_options(options);
   flags.push_back(native ? formatted("-arch=sm_{}{}", target, target == 90 ? "a" : "")
                          : formatted("-arch=compute_{}", target));
+  // NVRTC's own cache would start the driver, store the code a second time and lose the log.
+  if (version_of(api) >= Version{12, 9}) flags.emplace_back("--no-cache");
   const Program program(source);
   const nvrtcResult result = program.compile(flags);
   std::string log = program.read(api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog);
