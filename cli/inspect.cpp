@@ -52,7 +52,7 @@ Command inspect_command() {
   return {.name = "inspect",
           .summary = "Describe a saved model, or data as it would be read",
           .examples = {"snapfit inspect houses.safetensors", "snapfit inspect houses.csv --target price"},
-          .groups = {{"", {source}},
+          .groups = {{"Arguments", {source}},
                      {"Output", {json_flag(flags->output), quiet_flag(flags->output)}},
                      data_flags(flags->load)},
           .run = [flags] { return run_inspect(*flags); }};

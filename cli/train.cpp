@@ -139,7 +139,7 @@ Command train_command(const std::vector<std::string>& arguments) {
           .examples = {"snapfit train houses.csv --target price --out houses.safetensors",
                        "snapfit train mnist --model \"dense(128) relu dense(10)\" --optimizer sgd --lr 0.1 --epochs 5",
                        "snapfit train photos --model cnn --resize 32 --augment flip,shift=4 --validation 0.2"},
-          .groups = {{"", {data_argument(training.data)}},
+          .groups = {{"Arguments", {data_argument(training.data)}},
                      own_model_flags(*flags),
                      objective_flags(training.options),
                      optimizer_flags(training.options),

@@ -104,7 +104,7 @@ Command evaluate_command(const std::vector<std::string>& arguments) {
           .summary = "Score a model on labelled rows",
           .examples = {"snapfit evaluate digits.safetensors mnist --json",
                        "snapfit evaluate houses.safetensors houses.csv --importance --report houses.html"},
-          .groups = {{"", {model_argument(use.model), data_argument(flags->data)}},
+          .groups = {{"Arguments", {model_argument(use.model), data_argument(flags->data)}},
                      output,
                      data_flags(use.load),
                      runtime_flags(use.runtime)},
@@ -123,13 +123,15 @@ Command predict_command() {
        {"--keep", "COLUMNS", "Copy these columns through unchanged", extend(flags->csv.keep), Count::any},
        quiet_flag(use.output),
        verbose_flag(use.output)}};
-  return {
-      .name = "predict",
-      .summary = "Print a model's predictions as CSV",
-      .examples = {"snapfit predict houses.safetensors new.csv --keep id > prices.csv",
-                   "snapfit predict photos.safetensors cat.png --probabilities"},
-      .groups = {{"", {model_argument(use.model), sources}}, output, data_flags(use.load), runtime_flags(use.runtime)},
-      .run = [flags] { return run_predict(*flags); }};
+  return {.name = "predict",
+          .summary = "Print a model's predictions as CSV",
+          .examples = {"snapfit predict houses.safetensors new.csv --keep id > prices.csv",
+                       "snapfit predict photos.safetensors cat.png --probabilities"},
+          .groups = {{"Arguments", {model_argument(use.model), sources}},
+                     output,
+                     data_flags(use.load),
+                     runtime_flags(use.runtime)},
+          .run = [flags] { return run_predict(*flags); }};
 }
 
 }  // namespace snapfit::cli
