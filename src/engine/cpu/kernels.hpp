@@ -56,6 +56,9 @@ struct Product {
   const float* biases = nullptr;
   bool accumulate = false;
   bool relu = false;
+  /// So many values of `b` are used by every row before the next are touched. It changes no result
+  /// that is not scattered.
+  i64 cached_values = 32 << 10;
   /// If set, vector j of row i goes to `c[c_rows[i] + c_vectors[j]]`. Those places may coincide
   /// when accumulating.
   const i64* c_rows = nullptr;

@@ -46,9 +46,9 @@ Operations::Tensors Operations::allocate_layer(const Node& node, i64 capacity, M
     tensors.input = tensor(layer.input);
     if (training && node.passes_gradient) tensors.input_gradient = tensor(layer.input);
   }
-  tensors.output = tensor(layer.output);
+  tensors.output = layer.in_place ? tensors.input : tensor(layer.output);
   tensors.before_activation = training && slope_needs_input(node.activation) ? tensor(layer.output) : tensors.output;
-  if (training) tensors.output_gradient = tensor(layer.output);
+  if (training) tensors.output_gradient = layer.in_place ? tensors.input_gradient : tensor(layer.output);
   if (layer.skip_staging.needed()) {
     tensors.skipped = tensor(layer.input);
     if (training) tensors.skipped_gradient = tensor(plan_.tensor(node.skip));
@@ -63,11 +63,13 @@ Operations::Tensors Operations::allocate_layer(const Node& node, i64 capacity, M
 }
 
 void Operations::gather(const Samples& samples, i64 first, i64 count) {
-  constexpr i64 kAhead = 4;
+  constexpr i64 kBytesAhead = 2048;
+  const i64 ahead = ceil_div(kBytesAhead, greater<i64>(kCacheLine, static_cast<i64>(samples.row_bytes()))) + 1;
   const Extent& extent = plan_.graph().input;
   const i64 end = first + count;
+  for (i64 i = first + 1; i < lesser(first + ahead, end); ++i) prefetch_row(samples, sample_rows_[i]);
   for (i64 i = first; i < end; ++i) {
-    if (i + kAhead < end) prefetch_row(samples, sample_rows_[i + kAhead]);
+    if (i + ahead < end) prefetch_row(samples, sample_rows_[i + ahead]);
     const void* row = samples.row(sample_rows_[i]);
     float* values = layers_.front().own_input + i * plan_.tensor(0).row_size();
     if (changes_images(pass_.augment)) {
@@ -195,6 +197,7 @@ void Operations::drop(const Node& node, const Rows& rows, const float* inputs, f
 }
 
 void Operations::pointwise(const Node& node, Mode mode) {
+  if (mode == Mode::inference && plan_.layer(node).in_place) return;
   const Tensors& tensors = layers_[node.index];
   for_rows(node, 4, [&](const Rows& rows) {
     if (node.operation == Operation::dropout && mode == Mode::training) {

@@ -38,6 +38,8 @@ struct LayerPlan {
   i64 statistics = 0;
   /// Whether the next layer takes the gradient back through this one's activation, while it is in cache.
   bool slope_applied_by_next = false;
+  /// Dropout that overwrites its input, since nothing needs the values that it drops.
+  bool in_place = false;
 };
 
 [[nodiscard]] inline bool is_product(const Node& node) {

@@ -10,6 +10,8 @@ namespace {
 constexpr i64 kBlockLines = 96;
 /// A block of a weight gradient, which shares the first-level cache with its operands.
 constexpr i64 kGradientValues = 3072;
+/// The output gradient is not in panels, so the processor cannot fetch it ahead as it does weights.
+constexpr i64 kCachedGradientValues = 6144;
 /// Every tile's height divides this.
 constexpr i64 kTileLines = 24;
 
@@ -223,7 +225,8 @@ void Operations::weight_block_gradient(const Node& node, i64 first, i64 count, i
                      .b_pitch = layer.output.pitch(),
                      .c = update != nullptr ? block.data() : pass_.gradients + offset,
                      .c_pitch = width,
-                     .accumulate = !pass_.is_first_piece});
+                     .accumulate = !pass_.is_first_piece,
+                     .cached_values = kCachedGradientValues});
   if (update != nullptr) kernels_.update(*update, offset, count * width, block.data(), 1, 0);
 }
 

@@ -8,6 +8,7 @@ namespace {
 
 /// Up to here, transposing a dense layer's weights costs more than it saves.
 constexpr u32 kThinRows = 8;
+constexpr i64 kShortStepCycles = 2'000'000;
 
 }  // namespace
 
@@ -31,8 +32,9 @@ double Stepper::step(int member, const MemberState& state, i64 step, const Team&
   const RowOrder order = job_.row_order(member, batch.epoch);
   const Update update{update_rates(settings, step), moments_, state.parameters, state.first_moment,
                       state.second_moment};
+  const i64 cycles = 3 * plan_.row_cycles() * batch.rows;
   const bool is_one_piece = batch.rows <= partition_.piece_rows;
-  Pass pass{.team = team,
+  Pass pass{.team = cycles < kShortStepCycles ? team.unless_busy() : team,
             .parameters = state.parameters,
             .settings = &settings,
             .step = step,
@@ -45,7 +47,7 @@ double Stepper::step(int member, const MemberState& state, i64 step, const Team&
 
   const i64 shards = ceil_div<i64>(batch.rows, partition_.shard_rows);
   if (shards > 1) pass.team = Team();
-  team.run(shards, 3 * plan_.row_cycles() * batch.rows, [&](i64 shard, int worker) {
+  team.run(shards, cycles, [&](i64 shard, int worker) {
     shard_losses_[shard] = walk_shard(walkers_[worker], pass, batch, order, shard);
   });
   profiler.measure(Phase::update, {}, [&] {
@@ -77,20 +79,23 @@ double Stepper::walk_shard(Walker& walker, Pass pass, const Batch& batch, const 
 
 double Stepper::take_losses(Walker& walker, const Pass& pass, i64 rows, const Batch& batch) const {
   constexpr i64 kOutputCycles = 40;
-  const Objective& objective = job_.objective;
   const Operations& operations = walker.operations;
   const i64* places = plan_.output_places().data();
   float* losses = walker.losses.data();
-  pass.team.split(rows, rows * objective.outputs * kOutputCycles, [&](i64 first, i64 count) {
+  pass.team.split(rows, rows * job_.objective.outputs * kOutputCycles, [&](i64 first, i64 count) {
+    // Copies, which the compiler knows that the stores below leave alone.
+    const Objective objective = job_.objective;
+    const float smoothing = pass.settings->label_smoothing;
+    const float row_share = 1.F / static_cast<float>(batch.rows);
     std::fill_n(operations.output_gradients(first), count * plan_.output().row_size(), 0.F);
     for (i64 row = first; row < first + count; ++row) {
       const std::size_t sample = operations.sample_row(row);
       const float* outputs = operations.outputs(row);
       float* gradients = operations.output_gradients(row);
       const float weight = job_.data.weight(sample);
-      const float share = weight / static_cast<float>(batch.rows);
+      const float share = weight * row_share;
       losses[row] = weight * row_loss(
-                                 objective, pass.settings->label_smoothing, [=](int i) { return outputs[places[i]]; },
+                                 objective, smoothing, [=](int i) { return outputs[places[i]]; },
                                  job_.data.target(sample, objective.targets),
                                  [=](int i, float slope) { gradients[places[i]] = slope * share; });
     }

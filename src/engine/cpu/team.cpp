@@ -24,8 +24,22 @@ using namespace std::chrono_literals;
 
 constexpr int kMostWorkers = 256;
 constexpr i64 kMostClaims = 1 << 15;
+constexpr Clock::duration kSpinTime = 400us;
+constexpr Clock::duration kShortestRest = 1ms;
+constexpr Clock::duration kLongestRest = 128ms;
 /// Longer than a scheduler's time slice, so worth sharing however busy the machine is.
 constexpr i64 kLongRoundCycles = 20'000'000;
+
+/// On a busy machine sharing costs more than it gains, and short rounds run alone until this time.
+constinit std::atomic<Clock::rep> alone_until = 0;
+
+bool is_resting(Clock::time_point now) {
+  return now.time_since_epoch().count() < alone_until.load(std::memory_order_relaxed);
+}
+
+void rest_for(Clock::duration time) {
+  alone_until.store((Clock::now() + time).time_since_epoch().count(), std::memory_order_relaxed);
+}
 
 void relax() {
 #ifdef __x86_64__
@@ -35,18 +49,19 @@ void relax() {
 #endif
 }
 
-/// Where one thread waits: spinning at first, then giving way to others, then asleep.
+/// Where one thread waits: spinning at first, then asleep.
 class Waiter {
  public:
+  /// After `give_way` it lets other programs have the core between looks.
   template <class Ready>
-  void wait(const Ready& ready) {
+  void wait(const Ready& ready, Clock::duration give_way) {
     const Clock::time_point start = Clock::now();
-    for (Clock::duration waited{}; waited < 300us; waited = Clock::now() - start) {
+    for (Clock::duration waited{}; waited < kSpinTime; waited = Clock::now() - start) {
       for (int i = 0; i < 32; ++i) {
         if (ready()) return;
         relax();
       }
-      if (waited > 50us) std::this_thread::yield();
+      if (waited > give_way) std::this_thread::yield();
     }
     std::unique_lock lock(mutex_);
     asleep_ = true;
@@ -84,7 +99,7 @@ class Pool {
   bool share(const Team::Round& round) {
     const Clock::time_point start = Clock::now();
     const bool is_short = round.cycles < kLongRoundCycles;
-    if (is_short && start < alone_until_) return false;
+    if (is_short && is_resting(start)) return false;
     const int workers = hire(round.workers);
     round_ = round;
     tasks_per_claim_ = ceil_div(round.tasks, kMostClaims);
@@ -95,10 +110,11 @@ class Pool {
                            static_cast<u32>(workers)};
     }
     for (int i = 1; i < workers; ++i) seats_[i].waiter.wake();
-    drain(0);
-    if (unfinished_ == 0) return true;
+    const bool helped = drain(0).claims < claims;
     const Clock::time_point drained = Clock::now();
-    seats_[0].waiter.wait([&] { return unfinished_ == 0; });
+    if (is_short) note_help(helped, drained - start);
+    if (unfinished_ == 0) return true;
+    seats_[0].waiter.wait([&] { return unfinished_ == 0; }, kSpinTime);
     if (is_short) note_wait(drained - start, Clock::now() - drained);
     return true;
   }
@@ -109,10 +125,27 @@ class Pool {
     Waiter waiter;
   };
 
+  struct Effort {
+    i64 claims;
+    bool ended_round;
+  };
+
   /// A long wait means that a worker lost its core during a task. Working alone for a multiple of the
   /// wait bounds what such waits can cost on a busy machine.
   void note_wait(Clock::duration worked, Clock::duration waited) {
-    if (waited > 500us && waited > 2 * worked) alone_until_ = Clock::now() + 4 * lesser<Clock::duration>(waited, 100ms);
+    if (waited > kSpinTime && waited > 2 * worked) rest_for(4 * lesser(waited, kLongestRest));
+  }
+
+  /// Workers that get no core at all still cost a wake-up in every round.
+  void note_help(bool helped, Clock::duration worked) {
+    if (helped) {
+      unhelped_ = {};
+      next_rest_ = kShortestRest;
+    } else if ((unhelped_ += worked) > 1ms) {
+      unhelped_ = {};
+      rest_for(next_rest_);
+      next_rest_ = lesser(2 * next_rest_, kLongestRest);
+    }
   }
 
   /// Returns how many workers there are for the round, the caller among them.
@@ -136,12 +169,14 @@ class Pool {
   [[noreturn]] void serve(int worker) {
     const FlushDenormals flush;
     Seat& seat = seats_[worker];
+    const auto has_work = [&] {
+      const Stretch stretch = seat.stretch;
+      return stretch.next < stretch.end;
+    };
     while (true) {
-      seat.waiter.wait([&] {
-        const Stretch stretch = seat.stretch;
-        return stretch.next < stretch.end;
-      });
-      if (drain(worker)) seats_[0].waiter.wake();
+      // Between rounds is the one place where losing the core holds no one up.
+      seat.waiter.wait(has_work, 100us);
+      if (drain(worker).ended_round) seats_[0].waiter.wake();
     }
   }
 
@@ -156,8 +191,8 @@ class Pool {
     return {};
   }
 
-  /// Returns whether this worker finished the round. `round_` may be read only while holding a claim.
-  bool drain(int worker) {
+  /// `round_` may be read only while holding a claim.
+  Effort drain(int worker) {
     const auto workers = static_cast<int>(seats_[worker].stretch.load().workers);
     i64 done = 0;
     for (int i = 0; i < workers; ++i) {
@@ -167,7 +202,7 @@ class Pool {
         for (i64 task = first; task < end; ++task) round_.call(round_.context, task, worker);
       }
     }
-    return done > 0 && (unfinished_ -= done) == 0;
+    return {done, done > 0 && (unfinished_ -= done) == 0};
   }
 
   std::array<Seat, kMostWorkers> seats_;
@@ -176,7 +211,8 @@ class Pool {
   alignas(kCacheLine) std::atomic<i64> unfinished_ = 0;
   alignas(kCacheLine) int hired_ = 1;
   int most_ = kMostWorkers;
-  Clock::time_point alone_until_;
+  Clock::duration unhelped_{};
+  Clock::duration next_rest_ = kShortestRest;
 };
 
 // The pool is never destroyed: its threads sleep until the process ends. A forked child has none of
@@ -192,6 +228,8 @@ void forget_pool() {
 const bool kSurvivesFork = pthread_atfork(nullptr, nullptr, forget_pool) == 0;
 
 }  // namespace
+
+Team Team::unless_busy() const { return threads_ > 1 && is_resting(Clock::now()) ? Team() : *this; }
 
 bool Team::share(const Round& round) {
   if (!kSurvivesFork || pool_taken.exchange(true, std::memory_order_acquire)) return false;

@@ -14,6 +14,9 @@ class Team {
 
   [[nodiscard]] int threads() const { return threads_; }
 
+  /// A team of one while other programs hold the cores, so that work is not even cut up.
+  [[nodiscard]] Team unless_busy() const;
+
   /// How many threads are worth waking.
   [[nodiscard]] int width(i64 cycles) const {
     return static_cast<int>(greater<i64>(1, lesser<i64>(threads_, cycles / kCyclesPerThread)));

@@ -39,8 +39,7 @@ class Tile {
     const i64 b_pitch = product.b_pitch;
     const i64* column = product.a.columns;
     const i64* const end = column + product.depth;
-    do {
-      const i64 offset = *column;
+    const auto add_one = [&](i64 offset) SNAPFIT_INLINE_LAMBDA {
       Floats right[kVectors];
       SNAPFIT_UNROLL
       for (int j = 0; j < kVectors; ++j) right[j] = load(b + j * kLanes);
@@ -51,7 +50,12 @@ class Tile {
         for (int j = 0; j < kVectors; ++j) sums_[i][j] = multiply_add(left, right[j], sums_[i][j]);
       }
       b += b_pitch;
-    } while (++column != end);
+    };
+    if (product.depth % 2 != 0) add_one(*column++);
+    for (; column != end; column += 2) {
+      add_one(column[0]);
+      add_one(column[1]);
+    }
   }
 
   SNAPFIT_SHARED void finish(const Product& product, i64 row) {
@@ -120,10 +124,8 @@ void multiply_by_width(const Product& product) {
 }
 
 inline void multiply(const Product& product) {
-  // So much of `b` stays in the first-level cache while every tile reads it.
-  constexpr i64 kStretchValues = 4096;
-  if (2 * product.depth * product.width <= 3 * kStretchValues) return multiply_by_width(product);
-  const i64 stretch = ceil_div(product.depth, ceil_div(product.depth * product.width, kStretchValues));
+  if (product.depth * product.width <= product.cached_values) return multiply_by_width(product);
+  const i64 stretch = ceil_div(product.depth, ceil_div(product.depth * product.width, product.cached_values));
   Product part = product;
   for (i64 first = 0; first < product.depth; first += stretch) {
     part.depth = lesser(stretch, product.depth - first);

@@ -40,7 +40,6 @@ SNAPFIT_SHARED Floats operator-(Floats a, Floats b) { return hn::Sub(a.raw, b.ra
 SNAPFIT_SHARED Floats operator*(Floats a, Floats b) { return hn::Mul(a.raw, b.raw); }
 SNAPFIT_SHARED Floats operator/(Floats a, Floats b) { return hn::Div(a.raw, b.raw); }
 SNAPFIT_SHARED Mask operator<(Floats a, Floats b) { return hn::Lt(a.raw, b.raw); }
-SNAPFIT_SHARED Mask equal(Floats a, Floats b) { return hn::Eq(a.raw, b.raw); }
 SNAPFIT_SHARED Floats choose(Mask condition, Floats yes, Floats no) {
   return hn::IfThenElse(condition, yes.raw, no.raw);
 }
@@ -50,23 +49,35 @@ SNAPFIT_SHARED void add_to(float* place, Floats value) { store(load(place) + val
 
 SNAPFIT_SHARED Floats sqrt_of(Floats x) { return hn::Sqrt(x.raw); }
 
-/// Highway's functions turn NaN into a number, which would hide a diverged network.
-SNAPFIT_SHARED Floats keep_nan(Floats input, Floats result) { return choose(equal(input, input), result, input); }
-
-SNAPFIT_SHARED Floats exp_of(Floats x) {
-  const Floats overflowing(89.F);
-  return keep_nan(x, hn::Exp(FloatTag(), hn::Min(x.raw, overflowing.raw)));
+/// The constant term comes first.
+template <class... Rest>
+SNAPFIT_SHARED Floats polynomial(Floats x, float first, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return Floats(first);
+  } else {
+    return multiply_add(polynomial(x, rest...), x, Floats(first));
+  }
 }
 
-SNAPFIT_SHARED Floats tanh_of(Floats x) { return keep_nan(x, hn::Tanh(FloatTag(), x.raw)); }
+/// Highway's is wrong far beyond overflow, and turns NaN into a number, which would hide a diverged network.
+SNAPFIT_SHARED Floats exp_of(Floats x) {
+  const Floats overflowing(89.F);
+  return choose(hn::IsNaN(x.raw), x, hn::Exp(FloatTag(), hn::Min(x.raw, overflowing.raw)));
+}
+
+/// A minimax ratio of polynomials, with a relative error of 2e-8 before rounding. It takes a third
+/// of the instructions of Highway's, which matters beside a narrow layer's few products.
+SNAPFIT_SHARED Floats tanh_of(Floats x) {
+  const Floats square = x * x;
+  const Floats above = polynomial(square, 1.F, 0.13403215F, 3.52193855e-3F, 2.10437588e-5F, 1.39620781e-8F);
+  const Floats below = polynomial(square, 1.F, 0.467365396F, 2.59772248e-2F, 3.32875667e-4F, 8.02389305e-7F);
+  return choose(Floats(60.F) < square, hn::CopySign(Floats(1.F).raw, x.raw), x * above / below);
+}
 
 /// Formula 7.1.26 of Abramowitz and Stegun, within 1.5e-7 before rounding.
 SNAPFIT_SHARED Floats erf_of(Floats x) {
   const Floats t = Floats(1.F) / multiply_add(Floats(0.3275911F), hn::Abs(x.raw), Floats(1.F));
-  Floats series = multiply_add(t, Floats(1.061405429F), Floats(-1.453152027F));
-  series = multiply_add(t, series, Floats(1.421413741F));
-  series = multiply_add(t, series, Floats(-0.284496736F));
-  series = multiply_add(t, series, Floats(0.254829592F));
+  const Floats series = polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F);
   return hn::CopySign((Floats(1.F) - t * series * exp_of(zeros() - x * x)).raw, x.raw);
 }
 
