@@ -15,8 +15,8 @@ int run(const std::vector<std::string>& arguments) {
   int status_on_error = kBadUsage;
   try {
     const std::vector commands = {train_command(arguments), sweep_command(arguments), evaluate_command(arguments),
-                                  predict_command(),        inspect_command(),        devices_command(),
-                                  bench_command()};
+                                  predict_command(),        inspect_command(),        export_command(),
+                                  devices_command(),        bench_command()};
     const Command* command = parse_arguments(commands, arguments);
     status_on_error = kFailure;
     return command != nullptr ? command->run() : 0;

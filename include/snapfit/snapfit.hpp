@@ -5,6 +5,7 @@
 #include "snapfit/dataset.hpp"
 #include "snapfit/error.hpp"
 #include "snapfit/evaluate.hpp"
+#include "snapfit/export.hpp"
 #include "snapfit/load.hpp"
 #include "snapfit/model.hpp"
 #include "snapfit/names.hpp"

@@ -1,0 +1,55 @@
+#include "snapfit/export.hpp"
+
+#include <memory>
+
+#include "core/files.hpp"
+#include "core/format.hpp"
+#include "training_data.hpp"
+
+namespace snapfit::cli {
+namespace {
+
+struct ExportFlags {
+  std::string model;
+  std::string onnx;
+  std::string c;
+  std::string prefix = "model";
+  bool float64 = false;
+  Output output;
+};
+
+int run_export(const ExportFlags& flags) {
+  if (flags.onnx.empty() && flags.c.empty()) fail("say what to write: --onnx FILE, --c FILE or both");
+  refuse_overwriting({flags.model}, {flags.onnx, flags.c});
+  const Model model = Model::load(flags.model);
+  std::vector<std::pair<std::string, std::string>> files;
+  if (!flags.c.empty()) files.emplace_back(flags.c, to_c(model, flags.prefix));
+  if (!flags.onnx.empty()) files.emplace_back(flags.onnx, to_onnx(model, {flags.float64, flags.output.notices()}));
+  for (const auto& [path, content] : files) check_writable(path, content.size());
+  for (const auto& [path, content] : files) {
+    write_atomically(path, content);
+    flags.output.notices()(formatted("wrote {} ({})", path, bytes_text(content.size())));
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command export_command() {
+  const auto flags = std::make_shared<ExportFlags>();
+  const FlagGroup output = {
+      "Output",
+      {{"--onnx", "FILE", "Write an ONNX file", store(flags->onnx)},
+       {"--float64", "", "Make its inputs and predictions doubles", turn_on(flags->float64)},
+       {"--c", "FILE", "Write one C99 file that needs only libm", store(flags->c)},
+       {"--prefix", "NAME", "What its public names begin with (default: model)", store(flags->prefix)},
+       quiet_flag(flags->output)}};
+  return {.name = "export",
+          .summary = "Write a model as ONNX or as C source",
+          .examples = {"snapfit export houses.safetensors --onnx houses.onnx",
+                       "snapfit export houses.safetensors --c houses.c --prefix houses"},
+          .groups = {{"", {model_argument(flags->model)}}, output},
+          .run = [flags] { return run_export(*flags); }};
+}
+
+}  // namespace snapfit::cli

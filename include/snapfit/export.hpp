@@ -1,0 +1,21 @@
+// A model in forms that run without snapfit. Both hold its encoding, and every member of an ensemble.
+#pragma once
+
+#include <string>
+
+#include "snapfit/model.hpp"
+
+namespace snapfit {
+
+struct OnnxOptions {
+  bool float64 = false;  ///< Take numbers and give predictions as doubles.
+  Notify notify;         ///< Hears of a column or a target for which floats are too coarse.
+};
+
+/// The bytes of an ONNX file whose first output is `Predictions::values`.
+std::string to_onnx(const Model& model, const OnnxOptions& options = {});
+
+/// One C99 file that needs only libm and allocates nothing. Its public names begin with `prefix`.
+std::string to_c(const Model& model, const std::string& prefix = "model");
+
+}  // namespace snapfit

@@ -1,0 +1,208 @@
+// A whole model as C: its declarations, its weights, and `decode_outputs` averaged over its members.
+#include <algorithm>
+
+#include "core/format.hpp"
+#include "data/encoding/columns.hpp"
+#include "data/encoding/output_scaling.hpp"
+#include "snapfit/export.hpp"
+#include "store/export/c_parts.hpp"
+#include "store/export/probability.hpp"
+#include "store/model_parts.hpp"
+
+namespace snapfit {
+namespace c99 {
+namespace {
+
+constexpr std::string_view kDeclarations =
+    R"(/* A model exported by snapfit. It needs only libm, allocates nothing and keeps no state.
+ * Do not compile it with -ffast-math: NaN marks a gap. To use this file as its own header, define
+ * {upper}_DECLARATIONS_ONLY before including it. */
+
+#define {upper}_INPUTS {inputs}
+#define {upper}_OUTPUTS {outputs}
+#define {upper}_SCRATCH {scratch} /* floats */
+
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+/* Predicts one row: {upper}_INPUTS {input_text}.
+ * Writes {upper}_OUTPUTS {output_text}, and returns {result_text}.
+ * It keeps {upper}_SCRATCH floats on the stack. */
+long {prefix}_predict(const {type} *input, double *output);
+
+/* The same, with {upper}_SCRATCH floats of the caller's in place of the stack. */
+long {prefix}_predict_in(const {type} *input, double *output, float *scratch);
+
+extern const char *const {prefix}_output_names[{upper}_OUTPUTS];
+{more}
+#ifdef __cplusplus
+}}
+#endif
+
+#ifndef {upper}_DECLARATIONS_ONLY
+#include <math.h>
+)";
+
+constexpr std::string_view kCategoryDeclaration = R"(
+/* The value for `input[column]` that stands for a category. An unseen one gives -1, and "" or NULL a gap. */
+double {}_category(long column, const char *text);
+)";
+
+constexpr std::string_view kPredict = R"(
+long {prefix}_predict_in(const {type} *input, double *output, float *scratch) {{
+  const long members = (long)(sizeof weights / sizeof *weights);
+{encode}  for (long i = 0; i < {upper}_OUTPUTS; ++i) output[i] = 0;
+  for (long i = 0; i < members; ++i) add_predictions(forward(weights[i], {encoded}, scratch), output);
+  for (long i = 0; i < {upper}_OUTPUTS; ++i) output[i] /= (double)members;
+{result}}}
+
+long {prefix}_predict(const {type} *input, double *output) {{
+  float scratch[{upper}_SCRATCH];
+  return {prefix}_predict_in(input, output, scratch);
+}}
+#endif
+)";
+
+constexpr std::string_view kLikeliest = R"(  long likeliest = 0;
+  for (long i = 1; i < {}_OUTPUTS; ++i) {{
+    if (output[i] > output[likeliest]) likeliest = i;
+  }}
+  return likeliest;
+)";
+
+constexpr std::string_view kValues = R"(
+static const struct scaling {{ int is_logarithm; double center, scale; }} scalings[] = {1};
+
+static void add_predictions(const float *z, double *sums) {{
+  for (long i = 0; i < {0}; ++i) {{
+    const double value = z[i];
+    sums[i] += scalings[i].center + scalings[i].scale * (scalings[i].is_logarithm ? exp(value) : value);
+  }}
+}}
+)";
+
+constexpr std::string_view kSoftmax = R"(
+static void add_predictions(const float *z, double *sums) {{
+  double top = z[0], total = 0;
+  for (long i = 1; i < {0}; ++i) top = fmax(top, z[i]);
+  for (long i = 0; i < {0}; ++i) total += exp(z[i] - top);
+  for (long i = 0; i < {0}; ++i) sums[i] += exp(z[i] - top) / total;
+}}
+)";
+
+constexpr std::string_view kEachYes = "  for (long i = 0; i < {0}; ++i) sums[i] += yes(z[i]);\n";
+constexpr std::string_view kNoAndYes = "  sums[0] += 1 - yes(z[0]);\n  sums[1] += yes(z[0]);\n";
+constexpr std::string_view kShares = R"(  double total = 0;
+  for (long i = 0; i < {0}; ++i) total += yes(z[i]);
+  for (long i = 0; i < {0}; ++i) sums[i] += yes(z[i]) / total;
+)";
+
+/// Defines `static void add_predictions(const float *outputs, double *sums)`.
+std::string decoding_code(const Encoding& encoding) {
+  if (encoding.task == Task::regression) {
+    std::vector<std::string> scalings;
+    for (int i = 0; i < encoding.outputs; ++i) {
+      const auto [is_logarithm, center, scale] = output_scaling(encoding, i);
+      scalings.push_back(formatted("{{{:d}, {}, {}}}", is_logarithm, literal(center), literal(scale)));
+    }
+    return formatted(kValues, encoding.outputs, braced(scalings));
+  }
+  if (encoding.loss == Loss::cross_entropy) return formatted(kSoftmax, encoding.outputs);
+  const std::string yes = encoding.loss == Loss::binary_cross_entropy
+                              ? "1 / (1 + exp(-z))"
+                              : formatted("z < {0} ? {0} : z > {1} ? {1} : z", literal(double{least_probability()}),
+                                          literal(double{most_probability()}));
+  const std::string_view body = encoding.task == Task::multilabel ? kEachYes
+                                : encoding.outputs == 1           ? kNoAndYes
+                                                                  : kShares;
+  return formatted(
+      "\nstatic double yes(double z) {{ return {}; }}\n\nstatic void add_predictions(const float *z, double *sums) "
+      "{{\n{}}}\n",
+      yes, formatted(body, encoding.outputs));
+}
+
+std::string weights_code(const ModelParts& model) {
+  std::string code =
+      formatted("\nstatic const float weights[{}][{}] = {{", model.members.size(), model.graph.parameters);
+  for (const Weights& weights : model.members) code += literals(weights) + ", ";
+  return code + "};\n";
+}
+
+bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+
+void check_prefix(const std::string& prefix) {
+  const auto fits = [](char c) { return is_letter(c) || (c >= '0' && c <= '9') || c == '_'; };
+  if (prefix.empty() || !is_letter(prefix.front()) || !std::ranges::all_of(prefix, fits)) {
+    fail("--prefix must be a letter and then letters, digits or underscores, not {}", in_quotes(prefix));
+  }
+}
+
+class FileWriter {
+ public:
+  FileWriter(const ModelParts& model, const std::string& prefix)
+      : model_(model), encoding_(model.encoding), prefix_(prefix), upper_(prefix), network_(network_code(model.graph)) {
+    for (char& c : upper_) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  }
+
+  [[nodiscard]] std::string text() const {
+    return declarations() + names() + (pixels() ? "" : feature_code(encoding_, prefix_)) + weights_code(model_) +
+           network_.text + decoding_code(encoding_) + predict();
+  }
+
+ private:
+  [[nodiscard]] bool pixels() const { return encoding_.source == Source::pixels; }
+  [[nodiscard]] bool classifies() const { return encoding_.task == Task::classification; }
+
+  template <class... Arguments>
+  [[nodiscard]] std::string fill(std::string_view pattern, const Arguments&... arguments) const {
+    return formatted(pattern, fmt::arg("prefix", prefix_), fmt::arg("upper", upper_),
+                     fmt::arg("type", pixels() ? "float" : "double"), arguments...);
+  }
+
+  [[nodiscard]] std::string declarations() const {
+    const std::size_t encoded = model_.graph.input.size();
+    const std::string input_text =
+        pixels() ? formatted("values as {}, with bytes divided by 255", shape_text(encoding_.pixel_shape))
+                 : "values as the data has them, with dates as days since 1970";
+    std::string more = pixels() ? "" : fill("extern const char *const {prefix}_input_names[{upper}_INPUTS];\n");
+    if (has_categories(encoding_)) more += formatted(kCategoryDeclaration, prefix_);
+    return fill(kDeclarations, fmt::arg("inputs", pixels() ? encoded : encoding_.features.size()),
+                fmt::arg("outputs", prediction_names(encoding_).size()),
+                fmt::arg("scratch", network_.work + (pixels() ? 0 : encoded)), fmt::arg("input_text", input_text),
+                fmt::arg("output_text", encoding_.task == Task::regression ? "values" : "probabilities"),
+                fmt::arg("result_text", classifies() ? "the index of the likeliest class" : "0"),
+                fmt::arg("more", more));
+  }
+
+  [[nodiscard]] std::string names() const {
+    const auto define = [&](std::string_view which, const std::vector<std::string>& names) {
+      return formatted("\nconst char *const {}_{}_names[] = {};\n", prefix_, which, literals(names));
+    };
+    return (pixels() ? "" : define("input", names_of(encoding_.features))) +
+           define("output", prediction_names(encoding_));
+  }
+
+  [[nodiscard]] std::string predict() const {
+    const std::string encoded = pixels() ? "input" : formatted("scratch + {}", network_.work);
+    return fill(kPredict, fmt::arg("encode", pixels() ? "" : formatted("  encode(input, {});\n", encoded)),
+                fmt::arg("encoded", encoded),
+                fmt::arg("result", classifies() ? formatted(kLikeliest, upper_) : "  return 0;\n"));
+  }
+
+  const ModelParts& model_;
+  const Encoding& encoding_;
+  std::string prefix_;
+  std::string upper_;
+  NetworkCode network_;
+};
+
+}  // namespace
+}  // namespace c99
+
+std::string to_c(const Model& model, const std::string& prefix) {
+  c99::check_prefix(prefix);
+  return c99::FileWriter(model.parts(), prefix).text();
+}
+
+}  // namespace snapfit

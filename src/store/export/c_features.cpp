@@ -1,0 +1,127 @@
+// The formulas beside `Feature`, as C: a table of features and one loop over it.
+#include <algorithm>
+#include <map>
+
+#include "core/format.hpp"
+#include "store/export/c_parts.hpp"
+
+namespace snapfit::c99 {
+namespace {
+
+constexpr std::string_view kFeatureType = R"(
+enum kind { NUMBER, ONE_HOT, EMBEDDED };
+
+struct feature {
+  enum kind kind;
+  int marks_gaps;
+  long first, count; /* its edges in `cuts`, or its categories in `levels` */
+  int periods;       /* in `cuts`, after its edges */
+  double gain, fill, center, scale, soft_clip, bin_gain;
+};
+)";
+
+constexpr std::string_view kEncode = R"(
+static double within(double x, double bound) { return x < -bound ? -bound : x > bound ? bound : x; }
+
+static float *encode_number(const struct feature *f, double x, float *out) {
+  const double *cut = cuts + f->first;
+  double z = within((x - f->center) / f->scale, LARGEST_INPUT);
+  if (f->soft_clip > 0) z /= sqrt(1 + z * z / (f->soft_clip * f->soft_clip));
+  *out++ = (float)(f->gain * z);
+  for (long i = 1; i < f->count; ++i) {
+    *out++ = (float)(f->bin_gain * within((x - cut[i - 1]) / (cut[i] / 2 - cut[i - 1] / 2) - 1, 1));
+  }
+  for (int i = 0; i < f->periods; ++i) {
+    const double period = cut[f->count + i];
+    const double angle = 6.283185307179586 * (fmod(x, period) / period);
+    *out++ = (float)sin(angle);
+    *out++ = (float)cos(angle);
+  }
+  return out;
+}
+
+static void encode(const double *input, float *out) {
+  const long count = (long)(sizeof features / sizeof *features);
+  for (long i = 0; i < count; ++i) {
+    const struct feature *f = &features[i];
+    const int gap = isnan(input[i]) != 0;
+    if (f->kind == EMBEDDED) continue;
+    if (f->kind == NUMBER) {
+      out = encode_number(f, gap ? f->fill : input[i], out);
+    } else {
+      for (long level = 0; level < f->count; ++level) *out++ = input[i] == (double)level ? (float)f->gain : 0.0f;
+    }
+    if (f->marks_gaps) *out++ = (float)gap;
+  }
+  for (long i = 0; i < count; ++i) {
+    if (features[i].kind != EMBEDDED) continue;
+    *out++ = input[i] >= 0 && input[i] < (double)features[i].count ? (float)(input[i] + 1) : 0.0f;
+  }
+}
+)";
+
+constexpr std::string_view kFindLevel = R"(
+static int compare(const char *a, const char *b) {
+  while (*a != 0 && *a == *b) ++a, ++b;
+  return (unsigned char)*a - (unsigned char)*b;
+}
+
+static double find_level(const struct feature *f, const char *text) {
+  long low = f->first, high = f->kind == NUMBER ? low : low + f->count;
+  if (text == 0) return NAN;
+  while (low < high) {
+    const long middle = low + (high - low) / 2;
+    const int order = compare(text, levels[middle].text);
+    if (order == 0) return (double)levels[middle].index;
+    if (order < 0) high = middle; else low = middle + 1;
+  }
+  return *text == 0 ? (double)NAN : -1.0;
+}
+)";
+
+struct Tables {
+  std::vector<std::string> features;
+  std::vector<double> cuts = {0};  // neither array may be empty
+  std::vector<std::string> levels = {"{\"\", 0}"};
+
+  void add(const Feature& feature) {
+    const bool is_category = feature.kind == ColumnKind::category;
+    const std::string_view kind = !is_category ? "NUMBER" : feature.embedded() ? "EMBEDDED" : "ONE_HOT";
+    features.push_back(formatted("{{{}, {:d}, {}, {}, {}, {}, {}, {}, {}, {}, {}}}", kind, feature.marks_gaps,
+                                 is_category ? levels.size() : cuts.size(),
+                                 is_category ? feature.levels.size() : feature.edges.size(), feature.periods.size(),
+                                 literal(feature.gain), literal(feature.fill), literal(feature.center),
+                                 literal(feature.scale), literal(feature.soft_clip), literal(feature.bin_gain)));
+    cuts.insert(cuts.end(), feature.edges.begin(), feature.edges.end());
+    cuts.insert(cuts.end(), feature.periods.begin(), feature.periods.end());
+    std::multimap<std::string_view, std::size_t> by_bytes;
+    for (const std::string& level : feature.levels) by_bytes.emplace(level, by_bytes.size());
+    for (const auto& [level, index] : by_bytes) levels.push_back(formatted("{{{}, {}}}", literal(level), index));
+  }
+};
+
+}  // namespace
+
+bool has_categories(const Encoding& encoding) {
+  return std::ranges::count(encoding.features, ColumnKind::category, &Feature::kind) > 0;
+}
+
+std::string feature_code(const Encoding& encoding, const std::string& prefix) {
+  Tables tables;
+  for (const Feature& feature : encoding.features) tables.add(feature);
+  std::string code = formatted(
+      "{}\n#define LARGEST_INPUT {}\nstatic const struct feature features[] = {};\nstatic const double cuts[] = "
+      "{};\n{}",
+      kFeatureType, literal(kLargestInput), braced(tables.features), literals(tables.cuts), kEncode);
+  if (!has_categories(encoding)) return code;
+  return code + formatted(R"(
+static const struct level {{ const char *text; long index; }} levels[] = {};
+{}
+double {}_category(long column, const char *text) {{
+  return column >= 0 && column < {} ? find_level(&features[column], text) : -1.0;
+}}
+)",
+                          braced(tables.levels), kFindLevel, prefix, encoding.features.size());
+}
+
+}  // namespace snapfit::c99

@@ -1,0 +1,207 @@
+// The formulas beside `Feature`, as operators. Each kind of input is worked out for all columns at once,
+// and one Gather then puts the inputs in the network's order.
+#include <algorithm>
+#include <numbers>
+
+#include "store/export/onnx_parts.hpp"
+
+namespace snapfit::onnx {
+namespace {
+
+/// Inputs that one formula gives: for each, the column that it reads and its place among all inputs.
+struct Block {
+  Integers columns;
+  Integers places;
+  std::vector<double> first;  ///< The formula's constants.
+  std::vector<double> second;
+  std::vector<double> gains;
+
+  void add(std::int64_t column, std::int64_t place, double a = 0, double b = 0, double gain = 1) {
+    columns.push_back(column);
+    places.push_back(place);
+    first.push_back(a);
+    second.push_back(b);
+    gains.push_back(gain);
+  }
+  [[nodiscard]] bool empty() const { return places.empty(); }
+};
+
+/// A category's code is 1 + its index in `levels`, 0 if it is unseen, or this.
+constexpr std::int64_t kGapCode = -1;
+
+struct Blocks {
+  std::vector<double> fills;
+  std::vector<double> softness;  ///< 1 / soft_clip^2, or 0.
+  Block scaled;                  ///< The center and the scale.
+  Block bins;                    ///< The lower edge and half the width.
+  Block waves;                   ///< The period and the phase.
+  Block gaps;
+  Block one_hot;  ///< The code.
+  Block embedded;
+
+  explicit Blocks(const std::vector<Feature>& features) {
+    std::int64_t categories = 0;
+    for (const Feature& feature : features) {
+      if (feature.kind == ColumnKind::category) {
+        add_category(feature, categories++);
+      } else {
+        add_number(feature, std::ssize(fills));
+      }
+    }
+    for (std::int64_t& place : embedded.places) place = next_++;
+  }
+
+ private:
+  void add_number(const Feature& feature, std::int64_t column) {
+    fills.push_back(feature.fill);
+    softness.push_back(feature.soft_clip > 0 ? 1 / (feature.soft_clip * feature.soft_clip) : 0);
+    scaled.add(column, next_++, feature.center, feature.scale, feature.gain);
+    for (std::size_t i = 1; i < feature.edges.size(); ++i) {
+      bins.add(column, next_++, feature.edges[i - 1], feature.edges[i] / 2 - feature.edges[i - 1] / 2,
+               feature.bin_gain);
+    }
+    for (const double period : feature.periods) {
+      waves.add(column, next_++, period, 0);
+      waves.add(column, next_++, period, std::numbers::pi / 2);
+    }
+    if (feature.marks_gaps) gaps.add(column, next_++);
+  }
+
+  void add_category(const Feature& feature, std::int64_t column) {
+    if (feature.embedded()) return embedded.add(column, 0);
+    for (int code = 1; code <= std::ssize(feature.levels); ++code) one_hot.add(column, next_++, code, 0, feature.gain);
+    if (feature.marks_gaps) one_hot.add(column, next_++, kGapCode);
+  }
+
+  std::int64_t next_ = 0;
+};
+
+class FeatureWriter {
+ public:
+  FeatureWriter(GraphWriter& out, const std::vector<Feature>& features) : out_(out), blocks_(features) {}
+
+  /// `given` has a column of doubles for each number and date.
+  void add_numbers(const Value& given) {
+    // Only NaN differs from itself, and older runtimes have no IsNaN for doubles.
+    const Value present = out_.apply("Equal", {given, given});
+    const Value filled = out_.apply("Where", {present, given, out_.doubles(blocks_.fills)});
+    add(blocks_.scaled, scaled(filled));
+    if (!blocks_.bins.empty()) add(blocks_.bins, bins(filled));
+    if (!blocks_.waves.empty()) add(blocks_.waves, waves(filled));
+    if (!blocks_.gaps.empty()) add(blocks_.gaps, out_.apply("Not", {out_.pick_columns(present, blocks_.gaps.columns)}));
+  }
+
+  /// `codes` has a column for each category.
+  void add_categories(const Value& codes) {
+    if (const Block& block = blocks_.one_hot; !block.empty()) {
+      const Value wanted = out_.integers({block.first.begin(), block.first.end()});
+      add(block, out_.apply("Equal", {out_.pick_columns(codes, block.columns), wanted}));
+    }
+    // The embed layer takes a gap's negative code for 0.
+    if (!blocks_.embedded.empty()) add(blocks_.embedded, out_.pick_columns(codes, blocks_.embedded.columns));
+  }
+
+  Value finish() {
+    Value all = out_.concatenate(parts_);
+    if (std::ranges::is_sorted(places_)) return all;
+    Integers order(places_.size());
+    for (std::int64_t i = 0; i < std::ssize(places_); ++i) order[places_[i]] = i;
+    return out_.pick_columns(all, order);
+  }
+
+ private:
+  void add(const Block& block, const Value& values) {
+    Value part = out_.cast(values, Type::f32);
+    if (std::ranges::count(block.gains, 1.) < std::ssize(block.gains)) {
+      part = out_.apply("Mul", {part, out_.floats(block.gains)});
+    }
+    parts_.push_back(part);
+    places_.insert(places_.end(), block.places.begin(), block.places.end());
+  }
+
+  Value number(double value) { return out_.scalar(value, Type::f64); }
+
+  Value clip(const Value& value, double bound) { return out_.apply("Clip", {value, number(-bound), number(bound)}); }
+
+  Value shift_and_divide(const Value& values, const Block& block) {
+    const Value shifted = out_.apply("Sub", {values, out_.doubles(block.first)});
+    return out_.apply("Div", {shifted, out_.doubles(block.second)});
+  }
+
+  Value scaled(const Value& filled) {
+    Value z = clip(shift_and_divide(filled, blocks_.scaled), kLargestInput);
+    if (std::ranges::max(blocks_.softness) == 0) return z;
+    const Value square = out_.apply("Mul", {out_.apply("Mul", {z, z}), out_.doubles(blocks_.softness)});
+    return out_.apply("Div", {z, out_.apply("Sqrt", {out_.apply("Add", {square, number(1)})})});
+  }
+
+  Value bins(const Value& filled) {
+    const Value halves = shift_and_divide(out_.pick_columns(filled, blocks_.bins.columns), blocks_.bins);
+    return clip(out_.apply("Sub", {halves, number(1)}), 1);
+  }
+
+  Value waves(const Value& filled) {
+    const Block& block = blocks_.waves;
+    const Value periods = out_.doubles(block.first);
+    const Value rest = out_.apply("Mod", {out_.pick_columns(filled, block.columns), periods}, {{"fmod", 1}});
+    const Value angle = out_.apply("Mul", {out_.apply("Div", {rest, periods}), number(2 * std::numbers::pi)});
+    return out_.apply("Sin", {out_.apply("Add", {angle, out_.doubles(block.second)})});
+  }
+
+  GraphWriter& out_;
+  Blocks blocks_;
+  std::vector<Value> parts_;
+  Integers places_;
+};
+
+Value category_codes(GraphWriter& out, const Feature& feature, const Value& texts) {
+  std::vector<std::string> keys = feature.levels;
+  Integers codes;
+  for (std::int64_t code = 1; code <= std::ssize(keys); ++code) codes.push_back(code);
+  if (std::ranges::count(keys, "") == 0) {
+    keys.emplace_back();
+    codes.push_back(kGapCode);
+  }
+  return out.look_up(texts, std::move(keys), std::move(codes));
+}
+
+Value write_columns(GraphWriter& out, const std::vector<Feature>& features, Type numbers) {
+  // All inputs come first, so that no other value takes a column's name.
+  std::vector<Value> inputs;
+  for (const Feature& feature : features) {
+    // A float would hold today's date to within three minutes only.
+    const Type type = feature.kind == ColumnKind::date ? Type::f64 : numbers;
+    inputs.push_back(out.input(feature.name, feature.kind == ColumnKind::category ? Type::text : type, {1}));
+  }
+  std::vector<Value> doubles;
+  std::vector<Value> codes;
+  for (std::size_t i = 0; i < features.size(); ++i) {
+    if (features[i].kind == ColumnKind::category) {
+      codes.push_back(category_codes(out, features[i], inputs[i]));
+    } else {
+      doubles.push_back(out.cast(inputs[i], Type::f64));
+    }
+  }
+  FeatureWriter writer(out, features);
+  if (!doubles.empty()) writer.add_numbers(out.concatenate(doubles));
+  if (!codes.empty()) writer.add_categories(out.concatenate(codes));
+  return writer.finish();
+}
+
+}  // namespace
+
+Value write_features(GraphWriter& out, const Encoding& encoding, Type numbers) {
+  if (encoding.source == Source::pixels) {
+    const Value pixels = out.input("input", numbers, encoding.pixel_shape);
+    return numbers == Type::f32 ? pixels : out.cast(pixels, Type::f32);
+  }
+  const std::vector<Feature>& features = encoding.features;
+  if (std::ranges::count(features, ColumnKind::number, &Feature::kind) < std::ssize(features)) {
+    return write_columns(out, features, numbers);
+  }
+  FeatureWriter writer(out, features);
+  writer.add_numbers(out.cast(out.input("input", numbers, {static_cast<int>(features.size())}), Type::f64));
+  return writer.finish();
+}
+
+}  // namespace snapfit::onnx

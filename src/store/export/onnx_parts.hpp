@@ -1,0 +1,17 @@
+// The stages of a model's ONNX graph.
+#pragma once
+
+#include "data/encoding/encoding.hpp"
+#include "model/graph.hpp"
+#include "store/export/onnx_graph.hpp"
+
+namespace snapfit::onnx {
+
+/// Declares the graph's inputs, with numbers of the type `numbers`, and returns the encoded rows as floats.
+Value write_features(GraphWriter& out, const Encoding& encoding, Type numbers);
+
+/// Returns one member's outputs, as [batch, outputs]. `row` is the shape of a row of `encoded`.
+Value write_network(GraphWriter& out, const Graph& graph, std::span<const float> weights, const Value& encoded,
+                    const Shape& row);
+
+}  // namespace snapfit::onnx
