@@ -1,0 +1,78 @@
+#include <gtest/gtest.h>
+
+#include "data/encoding/encode.hpp"
+#include "data/encoding/fit.hpp"
+#include "data/table/text.hpp"
+#include "support/errors.hpp"
+
+namespace snapfit::test {
+namespace {
+
+Encoding trained_on(const std::string& text, const std::string& target) {
+  return fit_encoding(read_table(source_of(text), {.targets = {target}}), {});
+}
+
+Encoding houses() {
+  return trained_on("size;code;built;garden;price\n1,5;007;13/01/1970;yes;1\n2,5;NA;14/01/1970;no;2\n3;US;15/01/1970;no;3\n", "price");
+}
+
+std::string read_for(const Encoding& encoding, const std::string& text, const LoadOptions& options = {}) {
+  return shown(read_table_for(encoding, source_of(text), options));
+}
+
+TEST(TableForModel, ColumnsMatchByNameWithTheirOldKinds) {
+  EXPECT_EQ(read_for(houses(), "Garden,extra,BUILT,code,size\nTRUE,x,01/02/1970,NA,4\n,y,,7,\n"),
+            "size number: 4 _; code category: NA 7; built date: 31 _; garden category: TRUE _");
+  EXPECT_EQ(read_for(houses(), "size;code;built;garden;price\n1,250;US;1970-01-02;no;5\n1;US;;no;\n"),
+            "size number: 1.25; code category: US; built date: 1; garden category: no; target price number: 5");
+  EXPECT_EQ(read_table_for(houses(), source_of("size,code,built,garden,price\n1,US,,no,\n"), {}).rows(), 1U);
+  EXPECT_EQ(encode_features(houses(), read_table_for(houses(), source_of("size,code,built,garden\n"), {})).rows, 0U);
+  EXPECT_TRUE(fails_with([] { return read_for(houses(), "size,code,garden\n1,US,no\n"); }, {"t.csv lacks", "'built'"}));
+  EXPECT_TRUE(fails_with([] { return read_for(houses(), "size,code,built,garden\nbig,US,,no\n"); }, {"line 2", "'big'"}));
+}
+
+TEST(TableForModel, WithoutNamesColumnsMatchByPosition) {
+  const Encoding encoding = trained_on("7,1,2\n8,3,4\n9,5,6\n", "first");
+  EXPECT_EQ(read_for(encoding, "1,2\n"), "column_2 number: 1; column_3 number: 2");
+  EXPECT_EQ(read_for(encoding, "7,1,2\n"), "column_2 number: 1; column_3 number: 2; target column_1 number: 7");
+  EXPECT_EQ(read_for(encoding, "a,y,b\n1,7,2\n", {.targets = {"y"}}), "column_2 number: 1; column_3 number: 2; target column_1 number: 7");
+  EXPECT_TRUE(fails_with([&] { return read_for(encoding, "1,2,3,4,5\n"); }, {"takes 2 features"}));
+}
+
+TEST(TableForModel, ChunksAreBoundedAndKeepRawText) {
+  constexpr std::size_t kRows = 120'000;
+  std::string file = "id,x,c\n";
+  for (std::size_t i = 0; i < kRows; ++i) file += formatted("\" 0{},\"\"\",{},{}\n", i, i, i % 2 == 0 ? "a" : "new");
+  const Encoding encoding = trained_on("x,c,y\n1,a,1\n2,b,2\n3,a,4\n", "y");
+  TableChunks chunks(encoding, source_of(file), {.threads = 1}, {"id", "x"});
+  std::size_t row = 0;
+  Surprises surprises;
+  while (const auto chunk = chunks.next()) {
+    EXPECT_LT(chunk->data.rows(), kRows);
+    encode_features(encoding, chunk->data, {.tally = &surprises});
+    for (std::size_t i = 0; i < chunk->data.rows(); ++i, ++row) {
+      ASSERT_EQ(chunk->data.columns[0].numbers[i], row);
+      ASSERT_EQ(chunk->kept[0][i], " 0" + std::to_string(row) + ",\"");
+      ASSERT_EQ(chunk->kept[1][i], std::to_string(row));
+    }
+  }
+  EXPECT_EQ(row, kRows);
+  EXPECT_EQ(surprises.unseen, (std::vector<std::size_t>{0, kRows / 2}));
+  EXPECT_TRUE(fails_with([&] { return TableChunks(encoding, source_of("x,c\n"), {}, {"id"}).next(); }, {"'id' for --keep"}));
+}
+
+TEST(Summary, ShowsKindsGapsAndValues) {
+  const DataSummary summary = summarize(read_table(source_of("id,x,c,d,y\n1,1,a,2024-01-31,0\n2,,b,2024-02-01,1\n3,4,b,,1\n"), {.targets = {"y"}}));
+  EXPECT_EQ(brief_text(summary), "3 rows; 1 number (x); 1 category (c); 1 date (d); 1 unused identifier (id); target y");
+  EXPECT_EQ(full_text(summary),
+            "3 rows\n"
+            "column  kind           gaps  values\n"
+            "id      identifier        0  not used\n"
+            "x       number            1  1 to 4, mean 2.5\n"
+            "c       category          0  2 categories: 'b', 'a'\n"
+            "d       date              1  2024-01-31 to 2024-02-01\n"
+            "y       number            0  target; 0 to 1, mean 0.666667\n");
+}
+
+}  // namespace
+}  // namespace snapfit::test
