@@ -146,6 +146,16 @@ std::optional<char> declared_separator(std::string_view start) {
   return declares ? std::optional(start[0]) : std::nullopt;
 }
 
+/// Files that were joined have their header again among the rows, where it would pass for one of them.
+void forget_repeated_headers(std::vector<Record>& records) {
+  const auto has_values = [](const Record& record) { return record.count(Content::value) > 0; };
+  if (has_values(records[0]) || std::ranges::none_of(records, has_values)) return;
+  const auto repeats = [&](const Record& record) {
+    return std::ranges::equal(record.cells, records[0].cells, {}, &Cell::text, &Cell::text);
+  };
+  records.erase(std::remove_if(records.begin() + 1, records.end(), repeats), records.end());
+}
+
 /// Finds the first record of the table, and whether it is a header.
 std::size_t find_top(Records records, std::size_t width, const LoadOptions& options,
                      const std::vector<std::string>& expected, Layout& layout) {
@@ -190,6 +200,7 @@ Layout find_layout(std::string_view start, const LoadOptions& options, const std
     Tokenizer(start, layout.separator).next(cells);
     throw LineError(0, "there is no table here");
   }
+  forget_repeated_headers(all);
   const std::size_t width = usual_width(all);
   Records records = Records(all).subspan(find_top(all, width, options, expected, layout));
   name_columns(layout.has_header ? header_names(records, width) : std::vector<std::string>(used_width(records)),

@@ -54,10 +54,13 @@ void expect_row(const Samples& samples, std::size_t row, const Floats& expected)
   }
 }
 
-Floats first(const std::shared_ptr<const float>& values, std::size_t count) { return {values.get(), values.get() + count}; }
+Floats first(const std::shared_ptr<const float>& values, std::size_t count) {
+  return {values.get(), values.get() + count};
+}
 
 TEST(Encoding, PlainFormStandardisesAndMarksGaps) {
-  const Dataset data = table({numbers("n", {1, 3, kGap}), words("c", {"b", "a", ""}), words("flag", {"Yes", "no", "yes"})});
+  const Dataset data =
+      table({numbers("n", {1, 3, kGap}), words("c", {"b", "a", ""}), words("flag", {"Yes", "no", "yes"})});
   const Samples samples = encode(fit_encoding(data, {}), data);
   const float root = std::numbers::sqrt2_v<float>;
   expect_row(samples, 0, {-1, 0, 0, 1, 0, 1 / root});
@@ -66,7 +69,8 @@ TEST(Encoding, PlainFormStandardisesAndMarksGaps) {
 }
 
 TEST(Encoding, RichFormClipsAndBins) {
-  const Encoding encoding = fit_encoding(table({numbers("n", {0, 1, 2, 3, 4})}), {.style = {.robust = true, .bins = 4, .most_bins = 4}});
+  const Encoding encoding =
+      fit_encoding(table({numbers("n", {0, 1, 2, 3, 4})}), {.style = {.robust = true, .bins = 4, .most_bins = 4}});
   const Samples samples = encode_features(encoding, table({numbers("n", {2.75, 1e300, -1e300})}));
   expect_row(samples, 0, {0.375F / std::sqrt(1 + 0.375F * 0.375F / 9), 0.5, 0.5, 0.25, -0.5});
   expect_row(samples, 1, {3, 0.5, 0.5, 0.5, 0.5});
@@ -108,7 +112,8 @@ TEST(Encoding, TinyHugeAndConstantValuesAreOrdinary) {
 }
 
 TEST(Encoding, ScalingSeesOnlyItsRowsButClassesSeeAll) {
-  const Dataset data = table({numbers("n", {1, 3, 100}), words("c", {"a", "b", "z"})}, {words("y", {"p", "q", "rare"})});
+  const Dataset data =
+      table({numbers("n", {1, 3, 100}), words("c", {"a", "b", "z"})}, {words("y", {"p", "q", "rare"})});
   const Encoding encoding = fit_encoding(data, {}, std::vector<u32>{0, 1});
   EXPECT_EQ(encoding.features[0].center, 2);
   EXPECT_EQ(encoding.features[1].levels, (Strings{"a", "b"}));
@@ -118,13 +123,17 @@ TEST(Encoding, ScalingSeesOnlyItsRowsButClassesSeeAll) {
 TEST(Encoding, LaterRowsMatchByNameAndValue) {
   const Encoding encoding = fit_encoding(table({numbers("Lot area", {1, 3}), words("c", {"1", "2"})}), {});
   std::string notices;
-  const Samples samples = encode_features(encoding, table({numbers("c", {2, 9}), counting("extra", 2), words("lot_area", {"3", "1"})}),
-                                          {.notify = [&](std::string_view notice) { notices += notice; }});
+  const Samples samples =
+      encode_features(encoding, table({numbers("c", {2, 9}), counting("extra", 2), words("lot_area", {"3", "1"})}),
+                      {.notify = [&](std::string_view notice) { notices += notice; }});
   expect_row(samples, 0, {1, 0, 1});
   expect_row(samples, 1, {-1, 0, 0});
   EXPECT_EQ(notices, "column 'c' has 1 row with a category that was unseen in training");
-  EXPECT_TRUE(fails_with([&] { return encode_features(encoding, table({counting("c", 1)})); }, {"lacks", "'Lot area'"}));
-  EXPECT_TRUE(fails_with([&] { return encode_features(encoding, table({counting("c", 1), numbers("Lot area", {INFINITY})})); }, {"infinite"}));
+  EXPECT_TRUE(
+      fails_with([&] { return encode_features(encoding, table({counting("c", 1)})); }, {"lacks", "'Lot area'"}));
+  EXPECT_TRUE(
+      fails_with([&] { return encode_features(encoding, table({counting("c", 1), numbers("Lot area", {INFINITY})})); },
+                 {"infinite"}));
 }
 
 TEST(Encoding, ManyCategoriesAreEmbeddedLast) {
@@ -143,7 +152,8 @@ TEST(Encoding, PixelsAreSharedAndArraysStandardised) {
   const Encoding encoding = fit_encoding(images, {});
   EXPECT_EQ(encode(encoding, images).features.get(), values.data());
   EXPECT_EQ(class_names(encoding), (Strings{"2", "26"}));
-  EXPECT_TRUE(fails_with([&] { return encode_features(encoding, Dataset(Array::view(values, {2, 2}))); }, {"1x2", "2x2"}));
+  EXPECT_TRUE(
+      fails_with([&] { return encode_features(encoding, Dataset(Array::view(values, {2, 2}))); }, {"1x2", "2x2"}));
   EXPECT_TRUE(fails_with([&] { return encode_features(encoding, Dataset(Array::own(Floats{1, NAN}, {2}))); }, {"NaN"}));
   const Dataset flat(Array::view(values, {2}), labels);
   expect_row(encode(fit_encoding(flat, {}), flat), 1, {1, 1});
@@ -174,7 +184,8 @@ TEST(Encoding, TheTaskFollowsTargetsFlagsAndWidth) {
   EXPECT_TRUE(fails_with([&] { return chosen({text}, "dense(4)"); }, {"4 outputs", "3 classes", "dense(3)"}));
   EXPECT_TRUE(fails_with([&] { return chosen({numbers("y", {0.5, 1, 2})}, "dense(3)"); }, {"regression", "dense(1)"}));
   EXPECT_TRUE(fails_with([&] { return chosen({text}, "", {.task = Task::regression}); }, {"must hold numbers"}));
-  EXPECT_TRUE(fails_with([&] { return chosen({text}, "", {.task = Task::classification, .loss = Loss::poisson}); }, {"does not suit"}));
+  EXPECT_TRUE(fails_with([&] { return chosen({text}, "", {.task = Task::classification, .loss = Loss::poisson}); },
+                         {"does not suit"}));
   EXPECT_TRUE(fails_with([&] { return chosen({words("y", {"a", "a"})}, ""); }, {"only one class"}));
   EXPECT_TRUE(fails_with([&] { return chosen({numbers("y", {1, kGap})}, ""); }, {"row 2"}));
   EXPECT_TRUE(fails_with([&] { return chosen({numbers("y", {1, -1})}, "", {.loss = Loss::poisson}); }, {"counts"}));
@@ -214,11 +225,15 @@ TEST(Encoding, WeightsHaveAMeanOfOne) {
 Encoding varied_encoding() {
   Column date = numbers("d", {0.1, 400, kGap, 9}, ColumnKind::date);
   date.spelling = {',', DateOrder::month_first};
-  const Dataset data = table({date, words("c\"\n", {"ü", "b", "b", ""}), words("e", {"p", "q", "r", "r"}), words("b", {"y", "n", "n", "y"})});
-  return fit_encoding(data, {.style = {.robust = true, .bins = 8, .most_bins = 8, .most_one_hot = 2}, .quantiles = {0.1F, 0.7F}});
+  const Dataset data = table(
+      {date, words("c\"\n", {"ü", "b", "b", ""}), words("e", {"p", "q", "r", "r"}), words("b", {"y", "n", "n", "y"})});
+  return fit_encoding(
+      data, {.style = {.robust = true, .bins = 8, .most_bins = 8, .most_one_hot = 2}, .quantiles = {0.1F, 0.7F}});
 }
 
-TEST(EncodingJson, ComesBackExactly) { EXPECT_EQ(encoding_from_json(encoding_to_json(varied_encoding())), varied_encoding()); }
+TEST(EncodingJson, ComesBackExactly) {
+  EXPECT_EQ(encoding_from_json(encoding_to_json(varied_encoding())), varied_encoding());
+}
 
 constexpr std::string_view kStored =
     R"({"source":"table","features":[{"name":"n","kind":"number","center":1,"scale":2,"edges":[0,4]},)"
@@ -226,20 +241,36 @@ constexpr std::string_view kStored =
     R"("targets":[{"name":"y","classes":["p","q"]}],"outputs":2})";
 
 TEST(EncodingJson, StoredTextKeepsItsMeaning) {
-  expect_row(encode_features(encoding_from_json(kStored), table({numbers("n", {3}), words("c", {"b"})})), 0, {1, 0.5, 0, 1});
+  expect_row(encode_features(encoding_from_json(kStored), table({numbers("n", {3}), words("c", {"b"})})), 0,
+             {1, 0.5, 0, 1});
 }
 
 TEST(EncodingJson, RefusesWhatIsInconsistent) {
   const std::vector<std::pair<std::string, std::string>> changes = {
-      {"\"scale\":2", "\"scale\":0"}, {"\"scale\":2", "\"scale\":1e999"}, {"\"scale\":2", "\"scale\":\"2\""}, {"\"scale\"", "\"novel\""},
-      {"[0,4]", "[4,4]"}, {"[0,4]", "[4]"}, {"\"b\"]", "\"a\"]"}, {"\"name\":\"c\"", "\"name\":\"n\""}, {"\"table\"", "\"pixels\""},
-      {"\"table\"", "\"array\""}, {"\"outputs\":2", "\"outputs\":3"}, {"\"outputs\":2", "\"outputs\":4294967298"},
-      {"\"outputs\":2", "\"outputs\":1"}, {"cross-entropy", "poisson"}, {"[\"p\",\"q\"]", "[]"}, {"\"number\"", "\"text\""},
-      {"\"center\":1", "\"embedding_size\":4"}, {"[0,4]", std::string(100'000, '[') + std::string(100'000, ']')}, {"2}", "2"}};
+      {"\"scale\":2", "\"scale\":0"},
+      {"\"scale\":2", "\"scale\":1e999"},
+      {"\"scale\":2", "\"scale\":\"2\""},
+      {"\"scale\"", "\"novel\""},
+      {"[0,4]", "[4,4]"},
+      {"[0,4]", "[4]"},
+      {"\"b\"]", "\"a\"]"},
+      {"\"name\":\"c\"", "\"name\":\"n\""},
+      {"\"table\"", "\"pixels\""},
+      {"\"table\"", "\"array\""},
+      {"\"outputs\":2", "\"outputs\":3"},
+      {"\"outputs\":2", "\"outputs\":4294967298"},
+      {"\"outputs\":2", "\"outputs\":1"},
+      {"cross-entropy", "poisson"},
+      {"[\"p\",\"q\"]", "[]"},
+      {"\"number\"", "\"text\""},
+      {"\"center\":1", "\"embedding_size\":4"},
+      {"[0,4]", std::string(100'000, '[') + std::string(100'000, ']')},
+      {"2}", "2"}};
   for (const auto& [from, to] : changes) {
     std::string text(kStored);
     text.replace(text.find(from), from.size(), to);
-    EXPECT_TRUE(fails_with<InputError>([&] { return encoding_from_json(text); }, {"the encoding is not valid"})) << to.substr(0, 30);
+    EXPECT_TRUE(fails_with<InputError>([&] { return encoding_from_json(text); }, {"the encoding is not valid"}))
+        << to.substr(0, 30);
   }
 }
 

@@ -13,7 +13,9 @@ Encoding trained_on(const std::string& text, const std::string& target) {
 }
 
 Encoding houses() {
-  return trained_on("size;code;built;garden;price\n1,5;007;13/01/1970;yes;1\n2,5;NA;14/01/1970;no;2\n3;US;15/01/1970;no;3\n", "price");
+  return trained_on(
+      "size;code;built;garden;price\n1,5;007;13/01/1970;yes;1\n2,5;NA;14/01/1970;no;2\n3;US;15/01/1970;no;3\n",
+      "price");
 }
 
 std::string read_for(const Encoding& encoding, const std::string& text, const LoadOptions& options = {}) {
@@ -28,14 +30,16 @@ TEST(TableForModel, ColumnsMatchByNameWithTheirOldKinds) {
   EXPECT_EQ(read_table_for(houses(), source_of("size,code,built,garden,price\n1,US,,no,\n"), {}).rows(), 1U);
   EXPECT_EQ(encode_features(houses(), read_table_for(houses(), source_of("size,code,built,garden\n"), {})).rows, 0U);
   EXPECT_TRUE(fails_with([] { return read_for(houses(), "size,code,garden\n1,US,no\n"); }, {"t.csv lacks", "'built'"}));
-  EXPECT_TRUE(fails_with([] { return read_for(houses(), "size,code,built,garden\nbig,US,,no\n"); }, {"line 2", "'big'"}));
+  EXPECT_TRUE(
+      fails_with([] { return read_for(houses(), "size,code,built,garden\nbig,US,,no\n"); }, {"line 2", "'big'"}));
 }
 
 TEST(TableForModel, WithoutNamesColumnsMatchByPosition) {
   const Encoding encoding = trained_on("7,1,2\n8,3,4\n9,5,6\n", "first");
   EXPECT_EQ(read_for(encoding, "1,2\n"), "column_2 number: 1; column_3 number: 2");
   EXPECT_EQ(read_for(encoding, "7,1,2\n"), "column_2 number: 1; column_3 number: 2; target column_1 number: 7");
-  EXPECT_EQ(read_for(encoding, "a,y,b\n1,7,2\n", {.targets = {"y"}}), "column_2 number: 1; column_3 number: 2; target column_1 number: 7");
+  EXPECT_EQ(read_for(encoding, "a,y,b\n1,7,2\n", {.targets = {"y"}}),
+            "column_2 number: 1; column_3 number: 2; target column_1 number: 7");
   EXPECT_TRUE(fails_with([&] { return read_for(encoding, "1,2,3,4,5\n"); }, {"takes 2 features"}));
 }
 
@@ -58,12 +62,15 @@ TEST(TableForModel, ChunksAreBoundedAndKeepRawText) {
   }
   EXPECT_EQ(row, kRows);
   EXPECT_EQ(surprises.unseen, (std::vector<std::size_t>{0, kRows / 2}));
-  EXPECT_TRUE(fails_with([&] { return TableChunks(encoding, source_of("x,c\n"), {}, {"id"}).next(); }, {"'id' for --keep"}));
+  EXPECT_TRUE(
+      fails_with([&] { return TableChunks(encoding, source_of("x,c\n"), {}, {"id"}).next(); }, {"'id' for --keep"}));
 }
 
 TEST(Summary, ShowsKindsGapsAndValues) {
-  const DataSummary summary = summarize(read_table(source_of("id,x,c,d,y\n1,1,a,2024-01-31,0\n2,,b,2024-02-01,1\n3,4,b,,1\n"), {.targets = {"y"}}));
-  EXPECT_EQ(brief_text(summary), "3 rows; 1 number (x); 1 category (c); 1 date (d); 1 unused identifier (id); target y");
+  const DataSummary summary = summarize(
+      read_table(source_of("id,x,c,d,y\n1,1,a,2024-01-31,0\n2,,b,2024-02-01,1\n3,4,b,,1\n"), {.targets = {"y"}}));
+  EXPECT_EQ(brief_text(summary),
+            "3 rows; 1 number (x); 1 category (c); 1 date (d); 1 unused identifier (id); target y");
   EXPECT_EQ(full_text(summary),
             "3 rows\n"
             "column  kind           gaps  values\n"
