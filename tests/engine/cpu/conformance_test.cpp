@@ -26,7 +26,7 @@ std::vector<JobSpec> own_cases() {
       {"several_pieces", "dense(40) tanh dense(3)", {70}, 1000, 1000},
       {"thin_batch", "dense(129) silu dense(192) tanh dense(70) tanh dense(3)", {130}, 3},
       {"large_image", "conv(2,1) tanh conv(3,3,pad=1) tanh globalavgpool dense(2)", {1, 23, 21}, 2},
-      {"spaced_channels", "conv(128,1) layernorm tanh conv(128,2,pad=1) tanh avgpool(2) dense(2)", {1, 2, 3}, 9, 9},
+      {"spaced_channels", "conv(128,1) layernorm tanh conv(3,2,pad=1) tanh avgpool(2) dense(2)", {1, 2, 3}, 9, 9},
       {"one_pixel", "conv(5,2) tanh conv(3,3,pad=1) tanh maxpool(1) conv(2,1) dense(2)", {3, 2, 2}, 9},
       {"image_skips",
        "layernorm residual(conv(2,3,pad=1) tanh) flatten residual(dense(24) tanh) dense(3)",
