@@ -34,4 +34,5 @@ class SharedLibrary {
 /// Declares a member that points to `name` in the SharedLibrary `library`. NVIDIA's headers rename
 /// functions to their current versions by macro, so the name is expanded before it is looked up.
 #define SNAPFIT_LIBRARY_FUNCTION(library, name) SNAPFIT_EXPANDED_FUNCTION(library, name)
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is declared here
 #define SNAPFIT_EXPANDED_FUNCTION(library, name) decltype(&::name) name = (library).function<decltype(::name)>(#name)
