@@ -87,14 +87,11 @@ class Climb:
         return run_json([*command, "--epochs", str(case.epochs), "--time-limit", f"{limit:.3f}"], limit + HANG_SECONDS)
 
     def train_and_score(self, case: Case, rung: Rung, limit: float) -> Row:
-        test = self.data_flags(case, "test")
-        if rung.engine != "reference":
-            return self.train(case, rung, limit, ["--test", test[0], "--test-targets", test[2]])
-        # Serial code would take a minute to score the CNN, so the cpu engine scores what it trained.
-        model = str(self.folder / "reference.safetensors")
-        run = self.train(case, rung, limit, ["--out", model])
-        if "error" in run:
+        test, model = self.data_flags(case, "test"), str(self.folder / f"{rung.engine}.safetensors")
+        run = self.train(case, rung, limit, ["--test", test[0], "--test-targets", test[2], "--out", model])
+        if "error" in run or run["test"]:
             return run
+        # A run that was cut short leaves scoring out where that is slow, so the cpu engine does it.
         scores = run_json([str(self.snapfit), "evaluate", model, *test, "--device", "cpu", "--json"])
         return scores if "error" in scores else run | {"test": scores}
 

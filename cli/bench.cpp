@@ -63,7 +63,7 @@ int run_bench(const BenchFlags& flags) {
 Command bench_command() {
   const auto flags = std::make_shared<BenchFlags>();
   const FlagGroup arguments = {
-      "",
+      "Arguments",
       {{"FILE", "FILE", "Workloads, as in bench/workloads.json", store(flags->file), Count::required},
        {"NAME", "NAME", "The workloads to time (default: all)", [flags](Text name) { flags->names.push_back(name); },
         Count::any}}};

@@ -48,7 +48,7 @@ Command export_command() {
           .summary = "Write a model as ONNX or as C source",
           .examples = {"snapfit export houses.safetensors --onnx houses.onnx",
                        "snapfit export houses.safetensors --c houses.c --prefix houses"},
-          .groups = {{"", {model_argument(flags->model)}}, output},
+          .groups = {{"Arguments", {model_argument(flags->model)}}, output},
           .run = [flags] { return run_export(*flags); }};
 }
 

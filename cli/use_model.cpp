@@ -1,5 +1,6 @@
 // The commands that apply a saved model: evaluate and predict.
 #include <memory>
+#include <utility>
 
 #include "console.hpp"
 #include "core/display.hpp"
@@ -63,17 +64,46 @@ int run_evaluate(const EvaluateFlags& flags) {
   return 0;
 }
 
+/// A long table is predicted in chunks, and the same notice could come for each.
+class ChunkNotices {
+ public:
+  explicit ChunkNotices(Notify notify) : notify_(std::move(notify)) {}
+
+  void next_chunk(std::size_t rows) { first_row_ = std::exchange(end_row_, end_row_ + rows); }
+
+  void tell(std::string_view notice) {
+    constexpr int kMostLaterNotices = 10;
+    if (first_row_ == 0) {
+      notify_(notice);
+    } else if (++later_notices_ <= kMostLaterNotices) {
+      notify_(formatted("rows {} to {}: {}", first_row_ + 1, end_row_, notice));
+    } else if (later_notices_ == kMostLaterNotices + 1) {
+      notify_("further notices about later rows are left out");
+    }
+  }
+
+ private:
+  Notify notify_;
+  std::size_t first_row_ = 0;
+  std::size_t end_row_ = 0;
+  int later_notices_ = 0;
+};
+
 int run_predict(const PredictFlags& flags) {
   const ModelUse& use = flags.use;
   const Model model = load_model(use);
   PredictionCsv csv(model, flags.csv);
   const LoadOptions load = completed(use.load, use.runtime, use.output);
-  const PredictOptions options = {.runtime = use.runtime, .spread = flags.csv.spread, .notify = use.output.notices()};
+  ChunkNotices notices(use.output.notices());
+  const PredictOptions options = {.runtime = use.runtime,
+                                  .spread = flags.csv.spread,
+                                  .notify = [&](std::string_view notice) { notices.tell(notice); }};
   std::optional<bool> of_images;
   for (const std::string& source : flags.sources) {
     for_each_chunk(model, source, load, flags.csv.keep, [&](const RowChunk& chunk) {
       const bool images = !chunk.data.files.empty();
       if (of_images.value_or(images) != images) fail("{}: image files and other data cannot share one output", source);
+      notices.next_chunk(chunk.data.rows());
       const Predictions predictions = model.predict(chunk.data, options);
       if (use.output.verbose && !of_images) print_notice("engine: " + engine_text(predictions.engine));
       of_images = images;

@@ -47,8 +47,8 @@ std::string date_text(double days) {
 }
 
 std::string engine_text(const EngineInfo& engine) {
-  const std::string text =
-      formatted("{} on {} in {}", engine.engine, name_of(engine.device), name_of(engine.precision));
+  const std::string text = formatted("{}{} in {}", engine.engine, engine.device == Device::cuda ? " on cuda" : "",
+                                     name_of(engine.precision));
   return engine.detail.empty() ? text : formatted("{} ({})", text, engine.detail);
 }
 

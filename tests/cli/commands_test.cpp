@@ -23,7 +23,7 @@ class Commands : public testing::Test, public Workspace {
 
 TEST_F(Commands, EachHasHelpWithExamples) {
   const std::string overview = output("snapfit --help");
-  for (const std::string name : {"train", "sweep", "evaluate", "predict", "inspect", "devices", "bench"}) {
+  for (const std::string name : {"train", "sweep", "evaluate", "predict", "inspect", "export", "devices", "bench"}) {
     EXPECT_TRUE(holds(overview, "  " + name + " "));
     EXPECT_TRUE(holds(output("snapfit " + name + " --help"), "Examples:\n  snapfit " + name));
   }
@@ -140,6 +140,14 @@ TEST_F(Commands, PredictNamesItsColumnsForEachKindOfModel) {
       "printf 'x,a,b\\n1,0,1\\n2,1,1\\n3,1,0\\n1.5,0,0\\n' > labels.csv\n"
       "snapfit train labels.csv --target a,b --loss binary-cross-entropy --model 'dense(2)' --epochs 1 --out m");
   EXPECT_EQ(header("snapfit predict m labels.csv --probabilities"), Cells({"prediction_a", "prediction_b", "a", "b"}));
+}
+
+TEST_F(Commands, PredictSaysWhichLaterRowsANoticeIsAboutAndThenFallsSilent) {
+  output(kHouses + "--epochs 1 --out m; head -3 new.csv | sed -E 's/north|south|old town/moon/' > odd.csv");
+  const Outcome outcome = run("snapfit predict m $(yes odd.csv | head -20)");
+  EXPECT_EQ(lines_of(outcome.out).size(), 41);
+  EXPECT_TRUE(holds(outcome.err, "rows 3 to 4: column 'district'"));
+  EXPECT_FALSE(holds(outcome.err, "rows 39 to 40"));
 }
 
 TEST_F(Commands, PredictTakesImageFiles) {

@@ -17,7 +17,7 @@ constexpr double kBottom = kHeight - 42;
 constexpr std::size_t kMostPoints = 2000;
 constexpr std::size_t kMostMarkedOnLine = 30;
 constexpr double kLeastLogRatio = 20;
-constexpr double kMostTicks = 6;
+constexpr double kMostTicks = 7;
 
 struct Tick {
   double value = 0;

@@ -175,7 +175,7 @@ Html mistakes(const Report& report) {
     const Cells answer = answers(*report.evaluation, row);
     rows.push_back({std::to_string(row + 1), answer[0], answer[1]});
     if (!pictures) continue;
-    gallery += Html(R"(<div><img alt="row {0}" title="row {0}" src="{1}">is {2}<br><span>not {3}</span></div>)",
+    gallery += Html(R"(<div><img alt="row {0}" title="row {0}" src="{1}">is {2}<br><span>said {3}</span></div>)",
                     row + 1, picture_address(report.rows->array, row), answer[0], answer[1]);
   }
   if (pictures) return Html(R"(<div class="pictures">{}</div>)", gallery);

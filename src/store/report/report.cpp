@@ -8,26 +8,28 @@ namespace snapfit {
 namespace report {
 namespace {
 
-Html cards(std::string_view rows_name, const Metrics& metrics) {
+Html cards(const Metrics& metrics, std::string_view suffix) {
   Html html;
-  for (const auto& [name, value] : metrics)
-    html += Html("<div><b>{}</b>{}, {}</div>", metric_text(name, value), name, rows_name);
+  for (const auto& [name, value] : metrics) {
+    html += Html("<div><b>{}</b>{}{}</div>", metric_text(name, value), name, suffix);
+  }
   return html;
 }
 
 Html headline(const Report& report) {
+  const bool has_run = report.training != nullptr || report.sweep != nullptr;
   Html scores;
   Html notes;
-  if (report.evaluation != nullptr) scores += cards(report.rows_name, report.evaluation->metrics);
+  if (report.evaluation != nullptr) scores += cards(report.evaluation->metrics, has_run ? ", " + report.rows_name : "");
   if (const TrainResult* training = report.training) {
-    if (training->validation) scores += cards("validation", *training->validation);
-    notes = Html("<p>{}<br>Trained by {}</p>", training->model.network().text(), engine_text(training->engine));
+    if (training->validation) scores += cards(*training->validation, ", validation");
+    notes = Html("<p>{}<br>Engine: {}</p>", training->model.network().text(), engine_text(training->engine));
     if (training->ending == Ending::stopped || training->ending == Ending::time_limit) {
       notes += Html("<p>The run was stopped before its end.</p>");
     }
   }
   if (const SweepResult* sweep = report.sweep; sweep != nullptr && !sweep->ranking.empty()) {
-    scores += cards("validation", sweep->members[sweep->ranking.front()].validation);
+    scores += cards(sweep->members[sweep->ranking.front()].validation, ", validation");
     notes = Html("<p>The scores are those of the best member.</p>");
   }
   return Html(R"(<div class="cards">{}</div>{})", scores, notes);
