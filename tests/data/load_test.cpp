@@ -52,10 +52,10 @@ TEST_F(Load, ImagesWithFractionalTargetsAreRegression) {
 }
 
 TEST_F(Load, TestTablesKeepTheKindsOfTraining) {
-  folder.write("train.csv", "code,size,y\nA1,1.5,0.5\n7,2.5,1.5\nA1,3.5,2.25\n7,4.5,3.5\n");
+  folder.write("train.csv", "code,size,y\nA1,1.5,0.5\nB2,2.5,1.5\nA1,3.5,2.25\n7,4.5,3.5\nB2,5.5,0.25\n");
   folder.write("test.csv", "y,size,code\n0.5,1.5,7\n");
   const auto [train, test] = load_data(folder.path(), {.targets = {"y"}});
-  EXPECT_EQ(train.rows(), 4U);
+  EXPECT_EQ(train.rows(), 5U);
   const auto code = std::ranges::find(test.value().columns, "code", &Column::name);
   ASSERT_NE(code, test->columns.end());
   EXPECT_EQ(code->kind, ColumnKind::category);

@@ -88,8 +88,8 @@ void match(Array& array, const std::string& name, const Shape& known) {
 
 Array arrange_rows(Array array, const std::string& name, const LoadOptions& options, const Shape& known) {
   const Shape given = with_channels(options.input_shape);
-  array.shape = with_channels(array.shape);
   if (has_channels_last(array.shape, given.empty() ? known : given)) array = channels_first(array, options.threads);
+  array.shape = with_channels(array.shape);
   if (!given.empty() && !reshape(array, given)) {
     fail("{} has {}, which do not make whole rows of --input-shape {}", name, rows_text(array),
          shape_text(options.input_shape));
