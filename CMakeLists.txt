@@ -19,6 +19,7 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
 endif()
 
+include(cmake/Sanitizers.cmake)
 include(cmake/Kernels.cmake)
 add_subdirectory(src)
 add_subdirectory(cli)

@@ -2,11 +2,12 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+FUZZ_SECONDS ?= 600
 
 CONFIGURE = cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja) $(CMAKE_FLAGS)
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: all demo test lint format clean
+.PHONY: all demo test lint fuzz format clean
 .NOTPARALLEL:
 
 all:
@@ -29,6 +30,10 @@ lint:
 	$(CONFIGURE) -DSNAPFIT_BUILD_TESTS=ON
 	$(COMPILE)
 	scripts/lint $(BUILD) $(JOBS)
+
+fuzz:
+	@scripts/install-packages build test fuzz
+	scripts/fuzz $(FUZZ_SECONDS)
 
 format:
 	@scripts/install-packages lint

@@ -27,7 +27,6 @@ inline constexpr std::size_t kUnpackedRatio = 250;
 inline constexpr std::size_t kArrayHeaderBytes = 65'536;
 inline constexpr std::size_t kArrayRows = 2'000'000'000;
 inline constexpr std::size_t kTargetsPerRow = 65'536;
-inline constexpr std::size_t kImageClasses = 100'000;
 inline constexpr int kImageSide = 32'768;
 inline constexpr long kImagePixels = 1 << 27;
 inline constexpr int kJpegScans = 256;

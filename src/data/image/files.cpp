@@ -108,8 +108,8 @@ Dataset read_image(FileReader& file, const LoadOptions& options, const Shape& kn
 
 Dataset read_image_folder(const std::string& path, const LoadOptions& options, const Shape& known) {
   const Listing listing = list_folder(path);
-  if (listing.folders.size() > limits::kImageClasses) {
-    fail("{} has {} class folders; the limit is {}", path, listing.folders.size(), limits::kImageClasses);
+  if (listing.folders.size() > limits::kClasses) {
+    fail("{} has {} class folders; the limit is {}", path, listing.folders.size(), limits::kClasses);
   }
   Found found;
   std::vector<std::string> labels;

@@ -1,0 +1,115 @@
+#include "fuzz/targets.hpp"
+
+#include <stdexcept>
+
+#include "data/array/arrange.hpp"
+#include "data/array/cifar.hpp"
+#include "data/array/stored.hpp"
+#include "data/encoding/encode.hpp"
+#include "data/encoding/fit.hpp"
+#include "data/image/image.hpp"
+#include "data/source.hpp"
+#include "snapfit/error.hpp"
+#include "snapfit/sweep.hpp"
+#include "store/model_file.hpp"
+
+namespace snapfit::test {
+namespace {
+
+void require(bool holds, const char* rule) {
+  if (!holds) throw std::logic_error(rule);
+}
+
+std::shared_ptr<FileReader> file_of(std::string_view input) { return std::make_shared<FileReader>("input", Bytes::copy_of(input)); }
+
+/// A table goes all the way to a model's inputs, and is then read again for that model.
+void fuzz_csv(std::string_view input) {
+  const LoadOptions options{.targets = {"last"}, .threads = 1};
+  const Dataset data = read_table(text_source(file_of(input)), options);
+  for (const Column& target : data.targets) require(target.size() == data.rows(), "every row has a target");
+  const Encoding encoding = fit_encoding(data, {.style = {.robust = true, .bins = 4}, .threads = 1});
+  require(encode(encoding, data, {.threads = 1}).rows == data.rows(), "every row is encoded");
+  for (TableChunks chunks(encoding, text_source(file_of(input)), {.threads = 1}, {}); const auto chunk = chunks.next();) {
+    encode_features(encoding, chunk->data, {.threads = 1});
+  }
+}
+
+template <StoredArray (*kRead)(FileReader&)>
+void fuzz_array(std::string_view input) {
+  const StoredArray stored = kRead(*file_of(input));
+  require(to_targets(stored).at(0).size() == stored.sizes[0], "every row has a target");
+  if (stored.kind == ValueKind::bytes_text || stored.kind == ValueKind::unicode_text) return;
+  const Array array = arrange_rows(bytes_if_pixels(to_array(stored), stored.name, {}), stored.name, {.threads = 1}, {});
+  require(array.rows * array.width() * stored.value_bytes == stored.values.size, "every value is read");
+}
+
+/// The whole records are a batch, and the bytes after them are the class names.
+void fuzz_cifar(std::string_view input) {
+  const std::size_t rows = input.size() / kCifarRecordBytes;
+  const NamedBytes batch{"input", Bytes::copy_of(rows > 0 ? input.substr(0, rows * kCifarRecordBytes) : input)};
+  require(read_cifar({&batch, 1}, input.substr(batch.content.size)).rows() == rows, "every record is a row");
+}
+
+void fuzz_tar(std::string_view input) {
+  const Parts parts = open_cifar(read_tar({"input", Bytes::copy_of(input)}));
+  for (const Parts::Read& read : {parts.train, parts.test}) {
+    if (read) read({LoadOptions{.threads = 1}});
+  }
+}
+
+void fuzz_image(std::string_view input) {
+  const Image image = decode_image(input, "input");
+  require(image.pixels.size() == Array{.shape = image.shape}.width(), "the pixels fill the shape");
+}
+
+/// It skips the checksum, which no mutation would pass.
+void fuzz_safetensors(std::string_view input) { model_from_tensors(read_safetensors(input)); }
+
+void fuzz_encoding(std::string_view input) {
+  const Encoding encoding = encoding_from_json(input);
+  input_shape(encoding);
+  std::vector<double> values(prediction_names(encoding).size());
+  decode_outputs(encoding, std::vector<float>(encoding.outputs), values);
+}
+
+void fuzz_model_text(std::string_view input) {
+  const Network network = Network::parse(input);
+  require(Network::parse(network.text()) == network, "model text reads back");
+  build_graph(network, input.size() % 2 == 0 ? Shape{3, 9, 14} : Shape{20});
+}
+
+void fuzz_vary(std::string_view input) {
+  const Variation variation = Variation::parse(input);
+  require(variation.kind == Variation::Kind::list ? !variation.values.empty() : variation.low <= variation.high,
+          "there is something to choose from");
+}
+
+}  // namespace
+
+const std::map<std::string, FuzzTarget>& fuzz_targets() {
+  static const std::map<std::string, FuzzTarget> targets = {
+      {"csv", fuzz_csv},
+      {"idx", fuzz_array<read_idx>},
+      {"npy", fuzz_array<read_npy>},
+      {"cifar", fuzz_cifar},
+      {"tar", fuzz_tar},
+      {"image", fuzz_image},
+      {"safetensors", fuzz_safetensors},
+      {"encoding", fuzz_encoding},
+      {"model_text", fuzz_model_text},
+      {"vary", fuzz_vary},
+  };
+  return targets;
+}
+
+bool is_accepted(FuzzTarget target, std::string_view input) {
+  try {
+    target(input);
+    return true;
+  } catch (const Error& refusal) {
+    require(*refusal.what() != '\0', "a refusal gives its cause");
+    return false;
+  }
+}
+
+}  // namespace snapfit::test
