@@ -35,11 +35,13 @@ TEST_P(Corpus, IsReadOrRefusedAsItsNamesSayAndSurvivesDamage) {
   for (const std::string& path : paths) {
     const std::string input = read_file(path);
     EXPECT_EQ(is_accepted(target, input), !base_name(path).starts_with("bad")) << path;
-    for (u32 seed = 0; seed < 100; ++seed) EXPECT_NO_THROW(is_accepted(target, damaged(input, seed))) << path << ' ' << seed;
+    for (u32 seed = 0; seed < 100; ++seed)
+      EXPECT_NO_THROW(is_accepted(target, damaged(input, seed))) << path << ' ' << seed;
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Fuzz, Corpus, testing::ValuesIn(target_names()), [](const auto& instance) { return instance.param; });
+INSTANTIATE_TEST_SUITE_P(Fuzz, Corpus, testing::ValuesIn(target_names()),
+                         [](const auto& instance) { return instance.param; });
 
 }  // namespace
 }  // namespace snapfit::test

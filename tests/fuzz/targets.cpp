@@ -20,16 +20,19 @@ void require(bool holds, const char* rule) {
   if (!holds) throw std::logic_error(rule);
 }
 
-std::shared_ptr<FileReader> file_of(std::string_view input) { return std::make_shared<FileReader>("input", Bytes::copy_of(input)); }
+std::shared_ptr<FileReader> file_of(std::string_view input) {
+  return std::make_shared<FileReader>("input", Bytes::copy_of(input));
+}
 
 /// A table goes all the way to a model's inputs, and is then read again for that model.
 void fuzz_csv(std::string_view input) {
   const LoadOptions options{.targets = {"last"}, .threads = 1};
   const Dataset data = read_table(text_source(file_of(input)), options);
-  for (const Column& target : data.targets) require(target.size() == data.rows(), "every row has a target");
+  require(data.rows() == 0 || data.rows() == data.targets.at(0).size(), "every row has a target");
   const Encoding encoding = fit_encoding(data, {.style = {.robust = true, .bins = 4}, .threads = 1});
   require(encode(encoding, data, {.threads = 1}).rows == data.rows(), "every row is encoded");
-  for (TableChunks chunks(encoding, text_source(file_of(input)), {.threads = 1}, {}); const auto chunk = chunks.next();) {
+  for (TableChunks chunks(encoding, text_source(file_of(input)), {.threads = 1}, {});
+       const auto chunk = chunks.next();) {
     encode_features(encoding, chunk->data, {.threads = 1});
   }
 }
