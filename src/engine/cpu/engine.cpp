@@ -215,11 +215,11 @@ class CpuPredictor final : public Predictor {
   void forward(const Samples& samples, std::span<float> outputs) const override {
     const FlushDenormals flush;
     const auto total = static_cast<i64>(samples.rows);
-    const i64 pieces = ceil_div(total, inference_.piece_rows());
+    const i64 pieces = count_pieces(total);
     const auto predict = [&](i64 task, Operations& operations, const Team& team) {
       const i64 member = task / pieces;
-      const i64 first = task % pieces * inference_.piece_rows();
-      const i64 rows = lesser(inference_.piece_rows(), total - first);
+      const i64 first = task % pieces * total / pieces;
+      const i64 rows = (task % pieces + 1) * total / pieces - first;
       operations.load({team, parameters_of(member)}, samples, rows, [&](i64 i) { return first + i; });
       inference_.forward(operations);
       float* written = outputs.data() + (member * total + first) * plan_.graph().outputs();
@@ -234,6 +234,12 @@ class CpuPredictor final : public Predictor {
 
  private:
   static constexpr i64 kSmallRequestCycles = 50'000;
+
+  /// Where there are several, each thread gets as many.
+  [[nodiscard]] i64 count_pieces(i64 rows) const {
+    const i64 fewest = ceil_div(rows, inference_.piece_rows());
+    return fewest <= 1 || members_ > 1 ? fewest : lesser(rows, round_up<i64>(fewest, team_.threads()));
+  }
 
   [[nodiscard]] float* parameters_of(i64 member) const { return parameters_.data() + member * plan_.parameters(); }
 

@@ -31,7 +31,7 @@ void prefetch_row(const Samples& samples, std::size_t row) {
 }  // namespace
 
 Operations::Operations(const Plan& plan, i64 capacity, Mode mode)
-    : plan_(plan), kernels_(plan.kernels()), sample_rows_(capacity) {
+    : plan_(plan), kernels_(plan.kernels()), sample_rows_(capacity), sample_starts_(capacity) {
   for (const Node& node : plan.graph().nodes) layers_.push_back(allocate_layer(node, capacity, mode));
 }
 
@@ -81,6 +81,13 @@ void Operations::gather(const Samples& samples, i64 first, i64 count) {
     } else {
       std::copy_n(static_cast<const float*>(row), extent.size(), values);
     }
+  }
+}
+
+void Operations::locate(const Samples& samples, i64 first, i64 count) {
+  for (i64 i = first; i < first + count; ++i) {
+    sample_starts_[i] = static_cast<i64>(sample_rows_[i] * samples.width);
+    if (i == first || sample_rows_[i] != sample_rows_[i - 1] + 1) prefetch_row(samples, sample_rows_[i]);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "core/pixels.hpp"
 #include "core/samples.hpp"
 #include "engine/cpu/plan.hpp"
 #include "engine/cpu/team.hpp"
@@ -43,10 +44,15 @@ class Operations final : public LayerOperations {
   void load(const Pass& pass, const Samples& samples, i64 count, const RowAt& row_at) {
     pass_ = pass;
     rows_ = count;
-    pass.team.split(count, count * (kRowCycles + plan_.tensor(0).row_size() / 2), [&](i64 first, i64 rows) {
-      for (i64 i = first; i < first + rows; ++i) sample_rows_[i] = row_at(i);
-      gather(samples, first, rows);
-    });
+    const bool in_place =
+        plan_.reads_rows_in_place() && samples.type == ElementType::f32 && !changes_images(pass.augment);
+    samples_in_place_ = in_place ? static_cast<const float*>(samples.features.get()) : nullptr;
+    pass.team.split(count, count * (kRowCycles + (in_place ? 0 : plan_.tensor(0).row_size() / 2)),
+                    [&](i64 first, i64 rows) {
+                      for (i64 i = first; i < first + rows; ++i) sample_rows_[i] = row_at(i);
+                      if (in_place) return locate(samples, first, rows);
+                      gather(samples, first, rows);
+                    });
   }
 
   /// Each takes a row of the piece. Its outputs lie at the plan's `output_places`.
@@ -108,6 +114,7 @@ class Operations final : public LayerOperations {
   float* allocate(i64 count) { return memory_.emplace_back(count).data(); }
   Tensors allocate_layer(const Node& node, i64 capacity, Mode mode);
   void gather(const Samples& samples, i64 first, i64 count);
+  void locate(const Samples& samples, i64 first, i64 count);
 
   /// Shares out the rows, for work that takes `passes` sweeps over a layer's input and output.
   template <class Work>
@@ -128,6 +135,8 @@ class Operations final : public LayerOperations {
   [[nodiscard]] Pooling pooling(const Node& node, const Rows& rows) const;
 
   // In products.cpp.
+  /// A line for each line of the output, with the inputs under its window.
+  [[nodiscard]] Indexed windows(const Node& node) const;
   void multiply(const Node& node) const;
   void multiply_one_row(const Node& node) const;
   [[nodiscard]] Product input_gradient_product(const Node& node, i64 first_line, i64 lines, i64 column) const;
@@ -148,6 +157,9 @@ class Operations final : public LayerOperations {
   std::vector<Buffer> memory_;
   std::vector<Tensors> layers_;
   std::vector<std::size_t> sample_rows_;
+  /// If set, the first layer finds its rows here, at `sample_starts_`.
+  const float* samples_in_place_ = nullptr;
+  std::vector<i64> sample_starts_;
   Pass pass_;
   i64 rows_ = 0;
 };

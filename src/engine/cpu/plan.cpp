@@ -63,6 +63,9 @@ Plan::Plan(const Graph& graph, const Kernels& kernels)
     : graph_(graph), kernels_(kernels), input_(graph.input, true, 0, kernels.lanes), row_values_(input_.row_size()) {
   for (const Node& node : graph_.nodes) add_layer(node);
   output_places_ = output().places();
+  // Rows a large power of two long would crowd into a few sets of the cache, so those are copied.
+  reads_rows_in_place_ = graph_.nodes.front().operation == Operation::dense && !is_skipped_from(graph_, 0) &&
+                         graph_.input.size() % 256 != 0;
   place_parameters();
 }
 

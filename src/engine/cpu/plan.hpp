@@ -61,6 +61,9 @@ class Plan {
   [[nodiscard]] const Layout& output() const { return layers_.back().output; }
   [[nodiscard]] std::span<const i64> output_places() const { return output_places_; }
 
+  /// Whether the first layer can read rows of floats where they lie, and nothing else needs a copy.
+  [[nodiscard]] bool reads_rows_in_place() const { return reads_rows_in_place_; }
+
   [[nodiscard]] i64 product_weights() const { return product_weights_; }
   [[nodiscard]] i64 trainable() const { return trainable_; }
   [[nodiscard]] i64 parameters() const { return parameters_; }
@@ -88,6 +91,7 @@ class Plan {
   Layout input_;
   std::vector<LayerPlan> layers_;
   std::vector<i64> output_places_;
+  bool reads_rows_in_place_ = false;
   i64 product_weights_ = 0;
   i64 trainable_ = 0;
   i64 parameters_ = 0;

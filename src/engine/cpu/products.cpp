@@ -70,6 +70,14 @@ void transpose_weights(const Plan& plan, const Pass& pass, float* transposed) {
   }
 }
 
+Indexed Operations::windows(const Node& node) const {
+  const ProductPlan& product = plan_.layer(node).product;
+  if (node.index == 0 && samples_in_place_ != nullptr) {
+    return {samples_in_place_, sample_starts_.data(), product.places.data()};
+  }
+  return {layers_[node.index].input, product.corners.data(), product.places.data()};
+}
+
 void Operations::multiply(const Node& node) const {
   stage(node);
   const LayerPlan& layer = plan_.layer(node);
@@ -78,6 +86,7 @@ void Operations::multiply(const Node& node) const {
   const Tensors& tensors = layers_[node.index];
   const Panels& weights = layer.product.weights;
   const i64 pitch = layer.output.pitch();
+  const Indexed inputs = windows(node);
   const bool relu = node.activation == Activation::relu;
   for_blocks(pass_.team, kernels_, lines, weights, [&](i64 first, i64 count, i64 column) {
     const i64 width = weights.width_from(column);
@@ -85,7 +94,7 @@ void Operations::multiply(const Node& node) const {
     kernels_.multiply({.rows = count,
                        .depth = weights.depth,
                        .width = width,
-                       .a = {tensors.input, &layer.product.corners[first], layer.product.places.data()},
+                       .a = {inputs.data, inputs.rows + first, inputs.columns},
                        .b = pass_.parameters + layer.weights + column * weights.depth,
                        .b_pitch = width,
                        .c = tensors.before_activation + offset,
@@ -102,11 +111,12 @@ void Operations::multiply_one_row(const Node& node) const {
   const Panels& weights = layer.product.weights;
   const RowProduct product{weights, pass_.parameters + layer.weights, layer.product.places.data()};
   const i64 cycles = product_cycles(kernels_, weights, 1);
+  const Indexed inputs = windows(node);
   const i64 share = ceil_div<i64>(weights.count(), pass_.team.width(cycles)) * weights.panel;
   pass_.team.run(ceil_div(weights.width, share), cycles, [&](i64 task, int /*worker*/) {
     const i64 first = task * share;
     const i64 end = lesser(first + share, weights.width);
-    kernels_.multiply_row(product, tensors.input, pass_.parameters + layer.biases, first, end,
+    kernels_.multiply_row(product, inputs.data + inputs.rows[0], pass_.parameters + layer.biases, first, end,
                           tensors.before_activation);
     finish(node, {1, end - first, 0}, first);
   });
@@ -210,17 +220,19 @@ void Operations::weight_block_gradient(const Node& node, i64 first, i64 count, i
   const i64 lines = rows_ * layer.output.lines();
   const i64 width = weights.width_from(column);
   const i64 offset = layer.weights + column * weights.depth + first * width;
-  const i64* places = &layer.product.places[first];
+  const Indexed inputs = windows(node);
+  const i64* places = inputs.columns + first;
   const float* output_gradient = tensors.output_gradient + column;
   const Update* update = pass_.update;
   if (update != nullptr && lines == 1) {
-    return kernels_.update_by_row(*update, offset, {count, width, width}, tensors.input, places, output_gradient);
+    return kernels_.update_by_row(*update, offset, {count, width, width}, inputs.data + inputs.rows[0], places,
+                                  output_gradient);
   }
   alignas(kCacheLine) std::array<float, kGradientValues> block;
   kernels_.multiply({.rows = count,
                      .depth = lines,
                      .width = width,
-                     .a = {tensors.input, places, layer.product.corners.data()},
+                     .a = {inputs.data, places, inputs.rows},
                      .b = output_gradient,
                      .b_pitch = layer.output.pitch(),
                      .c = update != nullptr ? block.data() : pass_.gradients + offset,
