@@ -15,6 +15,11 @@ Design make_design(const Network& network, Encoding encoding) {
 }
 
 std::shared_ptr<const ModelParts> make_parts(Design design, std::vector<Weights> members) {
+  for (const Weights& weights : members) {
+    if (std::cmp_not_equal(weights.size(), design.graph.parameters)) {
+      fail("the model needs {} weights, not {}", design.graph.parameters, weights.size());
+    }
+  }
   auto parts = std::make_shared<ModelParts>();
   static_cast<Design&>(*parts) = std::move(design);
   parts->members = std::move(members);
