@@ -65,7 +65,7 @@ TEST(ModelFile, VersionOneStaysReadable) {
   const Predictions predictions = model.predict(Dataset(Array::own(std::vector<double>{0, 4, 0, 1}, {4})));
   EXPECT_EQ(model.network().text(), "dense(4) tanh dense(3)");
   EXPECT_EQ(predictions.names[predictions.classes[0]], "1");
-  EXPECT_NEAR(predictions.values[1], 0.123456, 1e-5);
+  EXPECT_NEAR(predictions.values[1], 0.98681, 1e-5) << "as NumPy computes it from the file";
 }
 
 TEST(ModelFile, NoticesEveryFlippedByteAndEveryCut) {
