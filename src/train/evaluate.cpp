@@ -7,8 +7,8 @@
 #include "data/encoding/encode.hpp"
 #include "train/importance.hpp"
 #include "train/inference.hpp"
-#include "train/moments.hpp"
 #include "train/problem.hpp"
+#include "train/running_moments.hpp"
 
 namespace snapfit {
 namespace {
@@ -68,7 +68,7 @@ void score_classes(Task task, const Samples& samples, Evaluation& evaluation) {
   const Predictions& predictions = evaluation.predictions;
   const std::size_t width = predictions.names.size();
   std::vector<Vote> votes(samples.rows);
-  Moments auc;
+  RunningMoments auc;
   for (std::size_t i = 0; i < width; ++i) {
     for (std::size_t row = 0; row < samples.rows; ++row) {
       const double probability = predictions.values[row * width + i];

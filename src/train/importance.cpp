@@ -4,7 +4,7 @@
 
 #include "core/format.hpp"
 #include "train/inference.hpp"
-#include "train/moments.hpp"
+#include "train/running_moments.hpp"
 
 namespace snapfit {
 namespace {
@@ -55,7 +55,7 @@ std::vector<Importance> permutation_importance(const ModelParts& model, const Sa
 
   std::vector<Importance> all;
   for (std::size_t feature = 0; feature < inputs.size(); ++feature) {
-    Moments increase;
+    RunningMoments increase;
     for (int shuffle = 0; shuffle < options.shuffles; ++shuffle) {
       const Permutation order(random_bits(options.seed, Purpose::shuffle, shuffle, 1), static_cast<u32>(samples.rows));
       take_inputs(samples, inputs[feature], order, *values);

@@ -7,7 +7,7 @@
 #include "core/parallel.hpp"
 #include "engine/select.hpp"
 #include "train/metrics.hpp"
-#include "train/moments.hpp"
+#include "train/running_moments.hpp"
 
 namespace snapfit {
 namespace {
@@ -37,7 +37,7 @@ void join_members(const ModelParts& model, std::span<const float> outputs, std::
   const std::size_t count = model.encoding.outputs;
   const std::size_t width = prediction_width(model.encoding);
   const std::size_t rows = outputs.size() / (members * count);
-  std::vector<Moments> moments;
+  std::vector<RunningMoments> moments;
   for (std::size_t row = 0; row < rows; ++row) {
     const std::size_t start = (first + row) * width;
     const std::span values = std::span(joined.values).subspan(start, width);
@@ -50,8 +50,8 @@ void join_members(const ModelParts& model, std::span<const float> outputs, std::
       decode_outputs(model.encoding, outputs.subspan((member * rows + row) * count, count), values);
       for (std::size_t i = 0; i < width; ++i) moments[i].add(values[i]);
     }
-    std::ranges::transform(moments, values.begin(), &Moments::mean);
-    if (!joined.spread.empty()) std::ranges::transform(moments, &joined.spread[start], &Moments::deviation);
+    std::ranges::transform(moments, values.begin(), &RunningMoments::mean);
+    if (!joined.spread.empty()) std::ranges::transform(moments, &joined.spread[start], &RunningMoments::deviation);
   }
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "train/moments.hpp"
+#include "train/running_moments.hpp"
 
 namespace snapfit {
 namespace {
@@ -26,12 +26,12 @@ Yardstick::Yardstick(const Encoding& encoding, const Samples& samples, const Row
   unit_ = scales.unit;
   if (objective_.task != Task::regression) return;
   const int count = objective_.targets;
-  std::vector<Moments> targets(count);
+  std::vector<RunningMoments> targets(count);
   for (u32 i = 0, end = count_rows(rows, samples); i < end; ++i) {
     const u32 row = rows ? (*rows)[i] : i;
     for (int j = 0; j < count; ++j) targets[j].add(samples.target(row, count)[j] * scales.each[j], samples.weight(row));
   }
-  for (const Moments& target : targets) variance_ += target.variance() / count;
+  for (const RunningMoments& target : targets) variance_ += target.variance() / count;
 }
 
 Metrics Yardstick::metrics(const Score& score) const {
@@ -55,7 +55,7 @@ std::string_view deciding_metric(const Encoding& encoding) {
 MetricsSpread spread_of(std::span<const Metrics> all) {
   MetricsSpread spread;
   for (const auto& [name, first] : all.front()) {
-    Moments moments;
+    RunningMoments moments;
     for (const Metrics& metrics : all) moments.add(metrics.at(name));
     spread.mean[name] = moments.mean();
     spread.deviation[name] = moments.deviation();

@@ -50,7 +50,10 @@ std::vector<Split> choose_splits(const Dataset& data, const Recipe& recipe, cons
   return {splitter().hold_out(kUsualValidation)};
 }
 
-Design warm_design(const Network& own, const ModelParts& model) {
+Design warm_design(const Network& own, const ModelParts& model, const Dataset& data) {
+  if (model.encoding.task == Task::classification && std::ranges::count(class_indices(model.encoding, data), -1) > 0) {
+    fail("a warm start keeps the model's classes, but these rows have a new one");
+  }
   const Settings any_dropout{.dropout = 0};
   if (!own.empty() &&
       with_dropout(with_embeddings(own, model.encoding), any_dropout) != with_dropout(model.network, any_dropout)) {
@@ -70,7 +73,7 @@ Plan make_plan(const Recipe& recipe, const Network& own, const Dataset& data, co
   const std::vector<Split> splits = choose_splits(data, recipe, encoding, options);
   Design design;
   if (options.warm_start != nullptr) {
-    design = warm_design(own, options.warm_start->parts());
+    design = warm_design(own, options.warm_start->parts(), data);
   } else {
     // Members on different folds share the model's one encoding, which then sees every row.
     const Encoding fitted = fit_encoding_on(data, encoding, splits.size() == 1 ? splits.front().rows : nullptr);

@@ -40,9 +40,15 @@ TEST(ModelFile, HasPyTorchsKeysAndShapesAndReadsBackExactly) {
   const TensorFile file = read_safetensors(bytes);
   std::map<std::string, std::vector<std::size_t>> shapes;
   for (const auto& [name, tensor] : file.tensors) shapes[name] = tensor.shape;
-  const decltype(shapes) expected = {{"0.weight", {4, 3, 3, 3}}, {"0.bias", {4}},         {"1.weight", {4}},
-                                     {"1.bias", {4}},            {"1.running_mean", {4}}, {"1.running_var", {4}},
-                                     {"3.0.weight", {4, 4, 1, 1}}, {"3.0.bias", {4}},     {"6.weight", {2, 48}},
+  const decltype(shapes) expected = {{"0.weight", {4, 3, 3, 3}},
+                                     {"0.bias", {4}},
+                                     {"1.weight", {4}},
+                                     {"1.bias", {4}},
+                                     {"1.running_mean", {4}},
+                                     {"1.running_var", {4}},
+                                     {"3.0.weight", {4, 4, 1, 1}},
+                                     {"3.0.bias", {4}},
+                                     {"6.weight", {2, 48}},
                                      {"6.bias", {2}}};
   EXPECT_EQ(shapes, expected);
   EXPECT_EQ(file.text("model"), text);
@@ -107,7 +113,9 @@ TEST(Safetensors, RefusesHeadersThatLie) {
   const auto tensor = [](const char* type, const char* shape, const char* offsets) {
     return std::string(R"({"dtype":")") + type + R"(","shape":)" + shape + R"(,"data_offsets":)" + offsets + "}";
   };
-  const auto one = [&](const std::string& entry, std::size_t bytes) { return with_header(R"({"a":)" + entry + "}", bytes); };
+  const auto one = [&](const std::string& entry, std::size_t bytes) {
+    return with_header(R"({"a":)" + entry + "}", bytes);
+  };
   EXPECT_EQ(read_safetensors(one(tensor("F32", "[2]", "[0,8]"), 8)).values<float>("a").size(), 2);
   EXPECT_TRUE(refused(one(tensor("BF16", "[2]", "[0,4]"), 4), "not F32"));
   EXPECT_TRUE(refused(one(tensor("F32", "[-2]", "[0,8]"), 8), "shape"));

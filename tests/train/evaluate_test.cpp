@@ -82,10 +82,14 @@ TEST(Evaluate, AgreesWithTheEnginesValidationForEveryLoss) {
   for (const double value : noise(400, 3)) marks.push_back(value > 0 ? 1 : 0);
   const Dataset labels(classes.array, marks);
   const std::vector<std::tuple<const char*, const char*, const Dataset*>> cases = {
-      {"mse", "dense(1)", &values},      {"mae", "dense(1)", &values},
-      {"huber", "dense(1)", &values},    {"quantile(0.1,0.5,0.9)", "dense(3)", &values},
-      {"poisson", "dense(1)", &values},  {"gaussian", "dense(2)", &values},
-      {"mse", "dense(3)", &classes},     {"cross-entropy", "dense(3)", &classes},
+      {"mse", "dense(1)", &values},
+      {"mae", "dense(1)", &values},
+      {"huber", "dense(1)", &values},
+      {"quantile(0.1,0.5,0.9)", "dense(3)", &values},
+      {"poisson", "dense(1)", &values},
+      {"gaussian", "dense(2)", &values},
+      {"mse", "dense(3)", &classes},
+      {"cross-entropy", "dense(3)", &classes},
       {"binary-cross-entropy", "dense(2)", &labels}};
   for (const auto& [loss, model, data] : cases) {
     TrainOptions options{.lr = 0.03F, .validation_data = data, .test = data};
@@ -106,7 +110,8 @@ TEST(Evaluate, QuantilesCoverTheirShareOfRows) {
   const Predictions predictions = fit("dense(2)", data, options).model.predict(data);
   for (const int i : {0, 1}) {
     int below = 0;
-    for (int row = 0; row < 2000; ++row) below += data.targets[0].numbers[row] < predictions.values[row * 2 + i] ? 1 : 0;
+    for (int row = 0; row < 2000; ++row)
+      below += data.targets[0].numbers[row] < predictions.values[row * 2 + i] ? 1 : 0;
     EXPECT_NEAR(below / 2000., options.quantiles[i], 0.03);
   }
 }

@@ -34,9 +34,10 @@ TEST(Ranks, OpenMpiSurvivesAKilledRank) {
   if (::access(SNAPFIT_MPIRUN, X_OK) != 0) GTEST_SKIP() << "Open MPI is not installed";
   const ScratchFolder folder;
   const auto mpirun = [&](const std::string& victim) {
-    const std::string command = "OMPI_MCA_plm=isolated OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_odls_base_sigkill_timeout=0 '" SNAPFIT_MPIRUN
-                                "' --allow-run-as-root --oversubscribe --bind-to none -n 2 '" SNAPFIT_SWEEP_RANK "' '" +
-                                folder.path("shared") + "' " + victim + " >'" + folder.path("log") + "' 2>&1";
+    const std::string command =
+        "OMPI_MCA_plm=isolated OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_odls_base_sigkill_timeout=0 '" SNAPFIT_MPIRUN
+        "' --allow-run-as-root --oversubscribe --bind-to none -n 2 '" SNAPFIT_SWEEP_RANK "' '" +
+        folder.path("shared") + "' " + victim + " >'" + folder.path("log") + "' 2>&1";
     return std::system(command.c_str());  // NOLINT(bugprone-command-processor)
   };
   EXPECT_NE(mpirun("1"), 0);

@@ -104,7 +104,8 @@ TEST(Stop, KeepsAndSavesTheBestModelSoFar) {
   const Dataset data = blobs(60, 1, 0);
   const Dataset validation = blobs(100, 2, 0);
   const ScratchFolder folder;
-  TrainOptions options{.lr = 0.02F, .batch = 10, .epochs = 1'000'000, .validation_data = &validation, .out = folder.path("model")};
+  TrainOptions options{
+      .lr = 0.02F, .batch = 10, .epochs = 1'000'000, .validation_data = &validation, .out = folder.path("model")};
   options.on_progress = [](const Progress& progress) { return progress.finished_epochs.size() < 40; };
   const TrainResult result = fit("dense(64) relu dense(3)", data, options);
   EXPECT_EQ(result.ending, Ending::stopped);

@@ -38,11 +38,11 @@ TEST(Vary, ReadsListsAndRanges) {
 
 TEST(Vary, NamesEachMistake) {
   const std::vector<std::pair<const char*, const char*>> cases = {
-      {"lr", "NAME=VALUES"},           {"speed=1", "choose from"},       {"lr=", "not a number"},
-      {"lr=0.1,,1", "not a number"},   {"lr=nan", "not a number"},       {"lr=log(0,1)", "above 0"},
-      {"lr=log(1)", "two numbers"},    {"lr=uniform(2,1)", "first"},     {"lr=normal(0,1)", "uniform(a,b)"},
-      {"seed=4..1", "backwards"},      {"seed=-1", "whole number"},      {"seed=0..18446744073709551615", "at most"},
-      {"batch=0", "from 1 up"},        {"optimizer=lion", "adamw"},      {"optimizer=log(1,2)", "list"}};
+      {"lr", "NAME=VALUES"},         {"speed=1", "choose from"},   {"lr=", "not a number"},
+      {"lr=0.1,,1", "not a number"}, {"lr=nan", "not a number"},   {"lr=log(0,1)", "above 0"},
+      {"lr=log(1)", "two numbers"},  {"lr=uniform(2,1)", "first"}, {"lr=normal(0,1)", "uniform(a,b)"},
+      {"seed=4..1", "backwards"},    {"seed=-1", "whole number"},  {"seed=0..18446744073709551615", "at most"},
+      {"batch=0", "from 1 up"},      {"optimizer=lion", "adamw"},  {"optimizer=log(1,2)", "list"}};
   for (const auto& [text, cause] : cases) {
     EXPECT_TRUE(fails_with<InputError>([&] { return Variation::parse(text); }, {"--vary", cause})) << text;
   }
@@ -51,7 +51,8 @@ TEST(Vary, NamesEachMistake) {
 TEST(Grid, RunsModelsFirstAndTheLastVariationFastest) {
   SweepOptions options = varying({"lr=0.1,1", "seed=1..2"}, "a");
   options.models.emplace_back("b");
-  EXPECT_EQ(listed(options), (std::vector<std::string>{"a 0.1 1", "a 0.1 2", "a 1 1", "a 1 2", "b 0.1 1", "b 0.1 2", "b 1 1", "b 1 2"}));
+  EXPECT_EQ(listed(options),
+            (std::vector<std::string>{"a 0.1 1", "a 0.1 2", "a 1 1", "a 1 2", "b 0.1 1", "b 0.1 2", "b 1 1", "b 1 2"}));
   options.trials = 5;
   const std::vector<std::string> drawn = listed(options);
   EXPECT_EQ(std::set(drawn.begin(), drawn.end()).size(), 5);
@@ -121,13 +122,15 @@ TEST(Sweep, EachMemberIsTheRunItWouldBeAlone) {
 }
 
 TEST(Sweep, ADivergedMemberIsMarkedAndHarmsNoOther) {
-  for (const auto& [model, data] : {std::pair("dense(8) relu dense(3)", blobs(200, 1, 1)), {"dense(8) relu dense(1)", curve(200)}}) {
+  for (const auto& [model, data] :
+       {std::pair("dense(8) relu dense(3)", blobs(200, 1, 1)), {"dense(8) relu dense(1)", curve(200)}}) {
     const SweepResult mixed = sweep(data, varying({"optimizer=sgd", "lr=1e6,0.05"}, model));
     EXPECT_EQ(mixed.members[0].status, Status::diverged) << model;
     EXPECT_TRUE(mixed.members[0].validation.empty());
     EXPECT_EQ(mixed.ranking, std::vector<std::size_t>{1});
     EXPECT_EQ(mixed.best->to_bytes(), sweep(data, varying({"optimizer=sgd", "lr=0.05"}, model)).best->to_bytes());
-    EXPECT_TRUE(fails_with<DivergedError>([&] { return sweep(data, varying({"optimizer=sgd", "lr=1e6"}, model)); }, {"every"}));
+    EXPECT_TRUE(
+        fails_with<DivergedError>([&] { return sweep(data, varying({"optimizer=sgd", "lr=1e6"}, model)); }, {"every"}));
   }
 }
 

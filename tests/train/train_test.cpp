@@ -40,7 +40,8 @@ TEST(Train, AnEpochsLossIsTheMeanOverItsRows) {
 TEST(Train, TinyAndHugeTargetsAreLearnedAndMeasuredAlike) {
   std::vector<double> errors;
   for (const double scale : {1., 1e-60, 1e60}) {
-    const TrainResult result = fit(kRegressor, curve(500, 1, scale), {.lr = 0.02F, .epochs = 30, .validation_fraction = 0.2});
+    const TrainResult result =
+        fit(kRegressor, curve(500, 1, scale), {.lr = 0.02F, .epochs = 30, .validation_fraction = 0.2});
     EXPECT_GT(result.validation->at("r2"), 0.95) << scale;
     errors.push_back(result.validation->at("rmse") / scale);
     EXPECT_NEAR(errors.back(), errors.front(), 0.01 * errors.front());
@@ -48,7 +49,9 @@ TEST(Train, TinyAndHugeTargetsAreLearnedAndMeasuredAlike) {
 }
 
 TEST(Train, OneSeedGivesOneFile) {
-  const auto bytes = [](u64 seed) { return fit("dense(8) dropout(0.2) dense(3)", blobs(99), {.seed = seed}).model.to_bytes(); };
+  const auto bytes = [](u64 seed) {
+    return fit("dense(8) dropout(0.2) dense(3)", blobs(99), {.seed = seed}).model.to_bytes();
+  };
   EXPECT_EQ(bytes(1), bytes(1));
   EXPECT_NE(bytes(1), bytes(2));
 }
@@ -111,13 +114,18 @@ TEST(Train, AWarmStartGoesOnFromTheWeightsAndTheEncoding) {
   EXPECT_EQ(fit(kRegressor, data, options).model.to_bytes(), unbroken);
   EXPECT_EQ(fit(kRegressor, curve(50, 9), options).model.parts().encoding, half.parts().encoding);
   EXPECT_TRUE(fails_with([&] { return fit("dense(1)", data, options); }, {"warm start", "dense(32)"}));
+
+  const Model classifier = fit(kClassifier, blobs(9)).model;
+  const Dataset new_class(blobs(2).array, std::vector{0, 7});
+  EXPECT_TRUE(fails_with([&] { return fit(kClassifier, new_class, {.warm_start = &classifier}); }, {"a new one"}));
 }
 
 TEST(Train, DivergenceNamesTheEpochAndARemedy) {
   const TrainOptions wild{.optimizer = Optimizer::sgd, .lr = 1e6F, .batch = 8};
   EXPECT_TRUE(fails_with<DivergedError>([&] { return fit("dense(8) dense(1)", curve(200), wild); },
                                         {"NaN", "epoch 1", "lower --lr"}));
-  EXPECT_TRUE(fails_with<DivergedError>([&] { return fit("dense(8) tanh dense(3)", blobs(200, 1, 1), wild); }, {"grew"}));
+  EXPECT_TRUE(
+      fails_with<DivergedError>([&] { return fit("dense(8) tanh dense(3)", blobs(200, 1, 1), wild); }, {"grew"}));
 }
 
 TEST(Train, RefusesBadOptionsByTheirFlag) {
@@ -162,14 +170,15 @@ TEST(Train, ReadsTheTextsOfLossesAndAugmentation) {
   EXPECT_TRUE(fails_with([&] { set_loss(options, "quantile(1)"); }, {"between 0 and 1"}));
   const Augment augment = parse_augment("flip, shift=4");
   EXPECT_TRUE(augment.flip && augment.shift == 4);
-  for (const char* bad : {"", "shift=", "shift=-1", "rotate"}) EXPECT_TRUE(fails_with([&] { parse_augment(bad); }, {"--augment"}));
+  for (const char* bad : {"", "shift=", "shift=-1", "rotate"})
+    EXPECT_TRUE(fails_with([&] { parse_augment(bad); }, {"--augment"}));
 }
 
 TEST(Train, SaysOnceWhyItUsesTheCpu) {
   if (!describe_machine().gpus.empty()) GTEST_SKIP() << "this machine has a GPU";
   std::vector<std::string> notices;
-  const TrainResult result =
-      train(Network::parse(kClassifier), blobs(30), {.notify = [&](std::string_view text) { notices.emplace_back(text); }});
+  const TrainResult result = train(Network::parse(kClassifier), blobs(30),
+                                   {.notify = [&](std::string_view text) { notices.emplace_back(text); }});
   EXPECT_EQ(result.engine.device, Device::cpu);
   EXPECT_EQ(notices, std::vector{"training on the CPU: " + describe_machine().why_no_gpu});
 }
@@ -188,9 +197,11 @@ TEST(Presets, NameTheUsualNetworksAtTheUsualSizes) {
 }
 
 TEST(Presets, FitImagesOfAnySize) {
-  for (const Shape& shape : std::vector<Shape>{{1, 1}, {2, 3}, {1, 5, 40}, {3, 7, 7}, {3, 1, 500}, {4, 97, 61}, {3, 512, 384}}) {
+  for (const Shape& shape :
+       std::vector<Shape>{{1, 1}, {2, 3}, {1, 5, 40}, {3, 7, 7}, {3, 1, 500}, {4, 97, 61}, {3, 512, 384}}) {
     for (const std::string preset : {"", "cnn", "resnet9"}) {
-      const Network network = preset_recipe(preset, pictures(2, shape), {}).network({.pixel_shape = shape, .outputs = 5});
+      const Network network =
+          preset_recipe(preset, pictures(2, shape), {}).network({.pixel_shape = shape, .outputs = 5});
       const Graph graph = build_graph(network, shape);
       EXPECT_EQ(graph.outputs(), 5);
       EXPECT_LT(graph.parameters, 8'000'000) << network.text();
@@ -218,7 +229,9 @@ TEST(Splits, SpreadEachClassEvenlyAndValidateEachRowOnce) {
   std::vector<int> classes(103);
   std::fill_n(classes.begin(), 20, 1);
   const Splitter splitter(data, classes, 3);
-  const auto rare = [](const Split& split) { return std::ranges::count_if(*split.validation_rows, [](u32 row) { return row < 20; }); };
+  const auto rare = [](const Split& split) {
+    return std::ranges::count_if(*split.validation_rows, [](u32 row) { return row < 20; });
+  };
   std::multiset<u32> validated;
   for (const Split& fold : splitter.folds(5)) {
     EXPECT_EQ(rare(fold), 4);

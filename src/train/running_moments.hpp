@@ -5,7 +5,7 @@
 namespace snapfit {
 
 /// A running weighted mean and variance (Welford's method), accurate when the values lie close together.
-class Moments {
+class RunningMoments {
  public:
   void add(double value, double weight = 1) {
     if (weight <= 0) return;
