@@ -14,14 +14,10 @@ namespace snapfit::fused {
 
 inline constexpr int kMaxMasks = 16;
 
-SNAPFIT_SHARED constexpr float loss_scale_for(Precision precision) {
-  return precision == Precision::fp16 ? kHalfLossScale : 1.F;
-}
-
 /// What a step needs besides its rows. Its dropout masks follow it.
 struct alignas(16) StepRecord {
   UpdateRates rates;
-  float gradient_factor;  ///< Turns a sum over the batch into the gradient of its mean loss.
+  float row_share;  ///< One over the rows in the batch.
   float label_smoothing;
   int loss_slot;  ///< Where the losses summed so far go after this step, or -1 to go on summing.
 };
@@ -92,7 +88,7 @@ struct AgendaArguments {
   Agenda agenda;
   Teams teams;
   gpu::DeviceRows source;
-  float loss_scale;
+
   DropoutLayer dropout[kMaxMasks];
 };
 

@@ -69,6 +69,8 @@ struct LayerPlan {
   Product forward;
   Product backward;
 
+  /// If 0, the slope is worked out from the output when it is needed, and the deltas' memory is free till then.
+  int keeps_slopes = 1;
   int outputs_at = 0;  ///< In shared memory.
   int deltas_at = 0;
 
@@ -149,6 +151,7 @@ struct Plan {
   [[nodiscard]] SNAPFIT_SHARED constexpr int threads() const { return 32 * warps; }
   [[nodiscard]] SNAPFIT_SHARED constexpr int groups() const { return slice_rows / 8; }
   [[nodiscard]] SNAPFIT_SHARED constexpr int slices() const { return slices_each * row_blocks; }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int records() const { return stages == 1 ? 1 : stages == 2 ? 4 : 8; }
   /// Of a row in global memory, and of one in shared memory.
   [[nodiscard]] SNAPFIT_SHARED constexpr int row_bytes() const { return packed_row_bytes(layers[0].inputs); }
   [[nodiscard]] SNAPFIT_SHARED constexpr int row_stride() const { return 32 * layers[0].input_tiles + 16; }
@@ -162,7 +165,7 @@ struct Plan {
     return 64 / (patch_side * warps) * (patch_side == 1 ? 2 : 1);
   }
   [[nodiscard]] SNAPFIT_SHARED constexpr int patch_state_bytes() const {
-    return patch_side * patch_side * (1 + moments) * 2 * kSumsBytes;
+    return patch_side * (1 + moments) * (2 * patch_side * kSumsBytes + kSumsBytes / 2);
   }
 };
 

@@ -109,14 +109,18 @@ void TrainingLoop::launch(const StateArrays& state, const gpu::DeviceRows& rows,
                       .slice_rows = plan_.slice_rows,
                       .slices_a_step = plan_.slices(),
                       .targets = plan_.objective.targets};
-  AgendaArguments to_write{agenda, teams, rows, loss_scale_for(plan_.precision)};
+  AgendaArguments to_write{agenda, teams, rows};
   std::ranges::copy(problem_.stack.dropout, to_write.dropout);
   gpu_.prepare("write_agenda", greater(agenda.rows(teams.count), i64{teams.count} * steps), to_write);
   const char* features = operands_->packs_training_whole() ? operands_->whole_training(rows)
                                                            : operands_->pack_batches(rows, agenda, teams);
 
   const gpu::Launch shape = launch_for(teams.count);
-  if (shape.cooperative) gpu_.stream().zero(counters_.as(), counters_.bytes());
+  if (shape.cooperative) {
+    // Blocks in two phases meet at counters. Replicas watch the words of their gradients instead.
+    const gpu::Buffer& signals = plan_.layout == Layout::two_phase ? counters_ : workspace_;
+    gpu_.stream().zero(signals.as(), signals.bytes());
+  }
   const int slots = static_cast<int>(EpochLosses(0, {teams.first_step, steps}, job_.batching).epochs());
   gpu_.stream().launch(*kernel_, shape,
                        TrainArguments{state, teams.chosen, features, agenda, counters_.as<BarrierCounter>(),

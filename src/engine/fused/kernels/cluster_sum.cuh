@@ -24,8 +24,7 @@ class ClusterSum {
     }
   }
 
-  /// Calls `finish(tile, group, total)` for every piece, in every block. When it returns, each block
-  /// is known to have made its contributions.
+  /// Calls `finish(tile, group, total)` for every piece, in every block.
   template <class Finish>
   SNAPFIT_DEVICE void collect(Finish finish) {
     if constexpr (kDirect) {
@@ -64,9 +63,10 @@ class ClusterSum {
   }
 
   [[nodiscard]] SNAPFIT_DEVICE Sums sum_of_parts(int piece) const {
-    Sums total = *parts(piece);
+    const Sums* all = parts(piece);
+    Sums total = *all;
 #pragma unroll
-    for (int block = 1; block < kBlocks; ++block) total += parts(piece)[block * 32];
+    for (int block = 1; block < kBlocks; ++block) total += all[block * 32];
     return total;
   }
 

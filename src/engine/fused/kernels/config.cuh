@@ -10,6 +10,8 @@ using namespace gpu;
 
 constexpr Plan kPlan = __builtin_bit_cast(Plan, (PlanWords{{SNAPFIT_PLAN}}));
 constexpr Precision kType = kPlan.precision;
+/// fp16 deltas are scaled up, and their sums scaled to the mean in fp32. bf16 has the range to do without.
+constexpr bool kScalesLoss = kType == Precision::fp16;
 constexpr int kWarps = kPlan.warps;
 constexpr int kThreads = kPlan.threads();
 constexpr int kRows = kPlan.slice_rows;

@@ -21,11 +21,11 @@ SNAPFIT_DEVICE void publish_weights(const ForwardArguments& arguments) {
       const int unit = i / matrix.input_tiles;
       const int input = i % matrix.input_tiles;
       WeightTile weights;
-      weights.read(state, WeightTile::indices(matrix, unit, input));
+      weights.read(state, WeightTile::window(matrix, unit, input));
       weights.publish(published_for(arguments, team), matrix, unit, input);
       if (input != 0) continue;
       BiasTile biases;
-      biases.read(state, BiasTile::indices(matrix, unit));
+      biases.read(state, BiasTile::window(matrix, unit));
       biases.publish(published_for(arguments, team), matrix, unit);
     }
   });

@@ -33,75 +33,99 @@ struct MemberState {
   const StateArrays& arrays;
   int member;
 
-  [[nodiscard]] SNAPFIT_DEVICE float& at(int slot, int index) const {
-    return arrays.slots[slot][member * arrays.member_stride + index];
+  [[nodiscard]] SNAPFIT_DEVICE float* slot(int index) const {
+    return arrays.slots[index] + member * arrays.member_stride;
   }
 };
+
+/// Up to 16 x 16 of a member's parameters. The rest of a tile is padding, which starts at zero and stays
+/// there because its gradient is zero.
+struct Window {
+  int first;
+  int stride;
+  int rows;
+  int columns;
+
+  /// Calls `visit(value, index)` for those of this lane's values that are not padding.
+  template <class Visit>
+  SNAPFIT_DEVICE void for_each(SquareSums& tile, Visit visit) const {
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      const int row = Sums::down(i % 4);
+      const int column = i / 4 * 8 + Sums::across(i % 4);
+      if (row < rows && column < columns) visit(tile.halves[i / 4].values[i % 4], first + row * stride + column);
+    }
+  }
+};
+
+// These two run once a launch. Inlined, they would double the time to compile, and their addresses
+// would sit in registers from the launch's start to its end.
+
+inline __device__ __noinline__ SquareSums read_window(const float* slot, Window window) {
+  SquareSums tile{};
+  window.for_each(tile, [&](float& value, int index) { value = slot[index]; });
+  return tile;
+}
+
+inline __device__ __noinline__ void write_window(float* slot, Window window, SquareSums tile) {
+  window.for_each(tile, [&](float& value, int index) { slot[index] = value; });
+}
 
 /// The part of a step's record that an update needs.
 struct Update {
   UpdateRates rates;
   float gradient_factor;
-};
 
-SNAPFIT_DEVICE Update update_of(const StepRecord& step) { return {step.rates, step.gradient_factor}; }
-
-/// `kCount` parameters a lane. `index(i)` gives one's place in the member's state, or -1 for padding,
-/// which starts at zero and stays there because its gradient is zero.
-template <int kCount>
-struct Owned {
-  static constexpr int kSlots = 1 + kPlan.moments;
-  alignas(16) float slots[3][kCount];
-
-  template <class Index>
-  SNAPFIT_DEVICE void read(const MemberState& state, Index index) {
-#pragma unroll
-    for (int i = 0; i < kSlots * kCount; ++i) {
-      const int place = index(i % kCount);
-      slots[i / kCount][i % kCount] = place < 0 ? 0.F : state.at(i / kCount, place);
-    }
-  }
-
-  template <class Index>
-  SNAPFIT_DEVICE void write(const MemberState& state, Index index) const {
-#pragma unroll
-    for (int i = 0; i < kSlots * kCount; ++i) {
-      if (const int place = index(i % kCount); place >= 0) state.at(i / kCount, place) = slots[i / kCount][i % kCount];
-    }
-  }
-
-  SNAPFIT_DEVICE void update_one(int i, const Update& update, float sum) {
-    update_weight(kPlan.moments, update.rates, sum * update.gradient_factor, slots[0][i], slots[1][i], slots[2][i]);
+  SNAPFIT_DEVICE void apply(float sum, float& weight, float& first, float& second) const {
+    update_weight(kPlan.moments, rates, kScalesLoss ? sum * gradient_factor : sum, weight, first, second);
   }
 };
 
-/// A tile of weights, laid out as the `SquareSums` of its gradient. That is also an operand's layout.
-struct WeightTile : Owned<8> {
-  static SNAPFIT_DEVICE auto indices(const MatrixView& matrix, int unit_tile, int input_tile) {
-    return [=](int i) {
-      const int unit = matrix.first_unit + 16 * unit_tile + Sums::down(i % 4);
-      const int input = matrix.first_input + 16 * input_tile + i / 4 * 8 + Sums::across(i % 4);
-      const bool real = unit_tile < matrix.unit_tiles && input_tile < matrix.input_tiles && unit < matrix.units &&
-                        input < matrix.inputs;
-      return real ? matrix.weights + unit * matrix.inputs + input : -1;
-    };
+SNAPFIT_DEVICE Update update_of(const StepRecord& step) { return {step.rates, step.row_share * (1 / kHalfLossScale)}; }
+
+constexpr int kSlots = 1 + kPlan.moments;
+
+/// A tile of weights and its moments, laid out as its gradient is. That is also an operand's layout.
+struct WeightTile {
+  SquareSums slots[3];
+
+  static SNAPFIT_DEVICE Window window(const MatrixView& matrix, int unit_tile, int input_tile) {
+    const int unit = matrix.first_unit + 16 * unit_tile;
+    const int input = matrix.first_input + 16 * input_tile;
+    return {matrix.weights + unit * matrix.inputs + input, matrix.inputs, matrix.units - unit, matrix.inputs - input};
+  }
+
+  SNAPFIT_DEVICE void read(const MemberState& state, const Window& window) {
+#pragma unroll
+    for (int slot = 0; slot < kSlots; ++slot) slots[slot] = read_window(state.slot(slot), window);
+  }
+
+  SNAPFIT_DEVICE void write(const MemberState& state, const Window& window) const {
+#pragma unroll
+    for (int slot = 0; slot < kSlots; ++slot) write_window(state.slot(slot), window, slots[slot]);
   }
 
   [[nodiscard]] SNAPFIT_DEVICE Operand operand() const {
     Operand result;
 #pragma unroll
-    for (int i = 0; i < 4; ++i) result.pairs[i] = pack<kType>(slots[0][2 * i], slots[0][2 * i + 1]);
+    for (int i = 0; i < 4; ++i) {
+      const float* two = slots[0].halves[i / 2].values + i % 2 * 2;
+      result.pairs[i] = pack<kType>(two[0], two[1]);
+    }
     return result;
   }
 
   SNAPFIT_DEVICE void update(const Update& update, const SquareSums& gradient) {
 #pragma unroll
-    for (int i = 0; i < 8; ++i) update_one(i, update, gradient.halves[i / 4].values[i % 4]);
+    for (int i = 0; i < 8; ++i) {
+      const auto at = [i](auto& tile) -> auto& { return tile.halves[i / 4].values[i % 4]; };
+      update.apply(at(gradient), at(slots[0]), at(slots[1]), at(slots[2]));
+    }
   }
 
   SNAPFIT_DEVICE void publish(char* published, const MatrixView& matrix, int unit_tile, int input_tile) const {
     const auto place = [&](int offset, int tile) {
-      return reinterpret_cast<Operand*>(published + offset) + tile * 32 + lane_index();
+      return reinterpret_cast<Operand*>(published + offset + tile * kOperandBytes) + lane_index();
     };
     if (matrix.operands_at >= 0) *place(matrix.operands_at, unit_tile * matrix.input_tiles + input_tile) = operand();
     if (matrix.transposed_at >= 0) {
@@ -111,26 +135,38 @@ struct WeightTile : Owned<8> {
 };
 
 /// A tile of biases. Four lanes compute each, and the first of them keeps it.
-struct BiasTile : Owned<2> {
-  static SNAPFIT_DEVICE bool keeps() { return lane_index() % 4 == 0; }
+struct BiasTile {
+  float2 slots[3];
 
-  static SNAPFIT_DEVICE auto indices(const MatrixView& matrix, int unit_tile) {
-    return [=](int i) {
-      const int unit = matrix.first_unit + 16 * unit_tile + Sums::down(2 * i);
-      return keeps() && unit_tile < matrix.unit_tiles && unit < matrix.units ? matrix.biases + unit : -1;
-    };
+  static SNAPFIT_DEVICE Window window(const MatrixView& matrix, int unit_tile) {
+    const int unit = matrix.first_unit + 16 * unit_tile;
+    return {matrix.biases + unit, 1, matrix.units - unit, 1};
+  }
+
+  SNAPFIT_DEVICE void read(const MemberState& state, const Window& window) {
+#pragma unroll
+    for (int slot = 0; slot < kSlots; ++slot) {
+      const Sums column = read_window(state.slot(slot), window).halves[0];
+      slots[slot] = {column.values[0], column.values[2]};
+    }
+  }
+
+  SNAPFIT_DEVICE void write(const MemberState& state, const Window& window) const {
+#pragma unroll
+    for (int slot = 0; slot < kSlots; ++slot)
+      write_window(state.slot(slot), window, {{{{slots[slot].x, 0, slots[slot].y, 0}}}});
   }
 
   SNAPFIT_DEVICE void update(const Update& update, const Sums& gradient) {
-    update_one(0, update, gradient.values[0]);
-    update_one(1, update, gradient.values[2]);
+    update.apply(gradient.values[0], slots[0].x, slots[1].x, slots[2].x);
+    update.apply(gradient.values[2], slots[0].y, slots[1].y, slots[2].y);
   }
 
   SNAPFIT_DEVICE void publish(char* published, const MatrixView& matrix, int unit_tile) const {
-    if (!keeps()) return;
+    if (lane_index() % 4 != 0) return;
     float* biases = reinterpret_cast<float*>(published + matrix.biases_at) + 16 * unit_tile;
-    biases[Sums::down(0)] = slots[0][0];
-    biases[Sums::down(2)] = slots[0][1];
+    biases[Sums::down(0)] = slots[0].x;
+    biases[Sums::down(2)] = slots[0].y;
   }
 };
 

@@ -40,8 +40,7 @@ SNAPFIT_DEVICE void write_step(const AgendaArguments& arguments, int team, int i
   const Batch batch = batch_at(teams.batching, member.row_count, step);
   const bool ends_sum = index + 1 == arguments.agenda.step_count || (step + 1) % teams.batching.steps_per_epoch == 0;
   StepRecord* record = arguments.agenda.step(team, index);
-  *record = {update_rates(member.settings, step), 1.F / (arguments.loss_scale * static_cast<float>(batch.rows)),
-             member.settings.label_smoothing,
+  *record = {update_rates(member.settings, step), 1.F / static_cast<float>(batch.rows), member.settings.label_smoothing,
              ends_sum ? static_cast<int>(batch.epoch - teams.first_step / teams.batching.steps_per_epoch) : -1};
   for (int i = 0; i < arguments.agenda.masks; ++i) {
     masks_of(record)[i] = dropout_mask(member.settings, step, arguments.dropout[i].node, arguments.dropout[i].rate);

@@ -10,9 +10,18 @@ template <int kDepthTiles>
 struct PublishedWeights {
   const char* operands;
 
-  [[nodiscard]] SNAPFIT_DEVICE Operand operand(int tile, int depth, int /*own_tile*/, int /*own_depth*/) const {
-    return reinterpret_cast<const Operand*>(operands)[(tile * kDepthTiles + depth) * 32 + lane_index()];
+  /// The weights from a warp's first tile on.
+  [[nodiscard]] SNAPFIT_DEVICE PublishedWeights from(int tile, int depth) const {
+    return {operands + (tile * kDepthTiles + depth) * kOperandBytes + lane_index() * sizeof(Operand)};
   }
+  [[nodiscard]] SNAPFIT_DEVICE Operand operand(int own_tile, int own_depth) const {
+    return *reinterpret_cast<const Operand*>(operands + i64{own_tile * kDepthTiles + own_depth} * kOperandBytes);
+  }
+};
+
+struct Biases {
+  const float* values = nullptr;
+  bool added = false;
 };
 
 /// One warp's part of a product. A turn is a few result tiles by a few groups of rows.
@@ -29,17 +38,20 @@ class WarpProduct {
   static constexpr int kTilesCovered = kShape.passes() * kShape.result_warps * kTiles;
   static constexpr int kSumsARound = kShape.sums_a_round();
 
-  /// Starts to fetch a turn's first weights and its biases, which may be null.
+  /// Starts to fetch a turn's first weights, and its biases.
   template <class Weights>
-  SNAPFIT_DEVICE void begin(int turn, const Weights& weights, const float* biases) {
+  SNAPFIT_DEVICE void begin(int turn, const Weights& weights, const Biases& biases) {
     if (!busy()) return;
-    fetch(turn, 0, weights);
+    const auto& own = weights.from(first_tile(turn, result_warp()), first_depth());
+#pragma unroll
+    for (int k = 0; k < kAhead; ++k) fetch(turn, own, k, k);
 #pragma unroll
     for (int i = 0; i < kTiles; ++i) {
       const int tile = first_tile(turn, result_warp()) + i;
-      const bool adds_bias = biases != nullptr && depth_warp() == 0 && has_tile(tile);
-      bias_[i][0] = adds_bias ? biases[16 * tile + Sums::down(0)] : 0.F;
-      bias_[i][1] = adds_bias ? biases[16 * tile + Sums::down(2)] : 0.F;
+      const bool adds_bias = biases.added && depth_warp() == 0 && has_tile(tile);
+      const float* bias = biases.values + 16 * tile + Sums::down(0);
+      bias_[i][0] = adds_bias ? bias[0] : 0.F;
+      bias_[i][1] = adds_bias ? bias[8] : 0.F;
     }
   }
 
@@ -51,15 +63,14 @@ class WarpProduct {
       const float (&bias)[2] = bias_[i / kSpan];
       sums_[i / kSpan][i % kSpan] = {{bias[0], bias[0], bias[1], bias[1]}};
     }
-#pragma unroll 2
+    const auto& own = weights.from(first_tile(turn, result_warp()), first_depth());
+    const auto columns = cursor<Role::columns>(batch, first_depth(), first_group(turn));
+#pragma unroll(kDepth <= 32 || kDepth * kTiles * kSpan <= 128 ? 128 : 1)
     for (int first = 0; first < kDepth; first += kAhead) {
-      Operand current[kAhead][kTiles];
-#pragma unroll
-      for (int i = 0; i < kAhead * kTiles; ++i) current[i / kTiles][i % kTiles] = ahead_[i / kTiles][i % kTiles];
-      if (first + kAhead < kDepth) fetch(turn, first + kAhead, weights);
 #pragma unroll
       for (int k = 0; k < kAhead; ++k) {
-        if (has_depth(first + k)) add_products(current[k], batch, depth_warp() * kDepth + first + k, first_group(turn));
+        if (has_depth(first + k)) add_products(ahead_[k], columns, first + k);
+        fetch(turn, own, first + k + kAhead, k);
       }
     }
   }
@@ -78,13 +89,14 @@ class WarpProduct {
       if (turn > 0) __syncthreads();
 #pragma unroll
       for (int i = 0; i < kTiles * kSpan; ++i) {
-        if (busy()) partials[(warp_index() * kTiles * kSpan + i) * 32] = sums_[i / kSpan][i % kSpan];
+        if (busy()) (partials + warp_index() * kTiles * kSpan * 32)[i * 32] = sums_[i / kSpan][i % kSpan];
       }
       __syncthreads();
       for_dealt<kSumsARound, kWarps>(warp_index(), [&](int i) {
-        Sums total = partials[i * 32];
+        const Sums* parts = partials + i * 32;
+        Sums total = *parts;
 #pragma unroll
-        for (int part = 1; part < kShape.depth_warps; ++part) total += partials[(part * kSumsARound + i) * 32];
+        for (int part = 1; part < kShape.depth_warps; ++part) total += parts[part * kSumsARound * 32];
         const int tile = first_tile(turn, 0) + i / kSpan;
         if (has_tile(tile)) finish(tile, turn % kRounds * kSpan + i % kSpan, total);
       });
@@ -103,32 +115,25 @@ class WarpProduct {
     return (turn % kRounds * kShape.group_warps + warp) * kSpan;
   }
   static SNAPFIT_DEVICE bool has_tile(int tile) { return within<kShape.result_tiles, kTilesCovered>(tile); }
-  static SNAPFIT_DEVICE bool has_depth(int own) {
-    return within<kDepth, round_up(kDepth, kAhead)>(own) &&
-           within<kShape.depth_tiles, kDepth * kShape.depth_warps>(depth_warp() * kDepth + own);
-  }
+  static SNAPFIT_DEVICE int first_depth() { return depth_warp() * kDepth; }
+  static SNAPFIT_DEVICE bool has_depth(int own) { return run_has<kShape.depth_tiles, kDepth>(first_depth(), own); }
 
+  /// A tile past the edge keeps whatever was in its slot, as its products are dropped.
   template <class Weights>
-  SNAPFIT_DEVICE void fetch(int turn, int first, const Weights& weights) {
+  SNAPFIT_DEVICE void fetch(int turn, const Weights& own, int depth, int slot) {
 #pragma unroll
-    for (int k = 0; k < kAhead; ++k) {
-#pragma unroll
-      for (int i = 0; i < kTiles; ++i) {
-        // Past an edge any real tile will do, as its products are dropped.
-        const int tile = first_tile(turn, result_warp()) + i;
-        const int depth = has_depth(first + k) ? depth_warp() * kDepth + first + k : 0;
-        ahead_[k][i] = weights.operand(has_tile(tile) ? tile : 0, depth, i, k);
-      }
+    for (int i = 0; i < kTiles; ++i) {
+      if (has_depth(depth) && has_tile(first_tile(turn, result_warp()) + i)) ahead_[slot][i] = own.operand(i, depth);
     }
   }
 
-  template <class Batch>
-  SNAPFIT_DEVICE void add_products(const Operand (&weights)[kTiles], const Batch& batch, int depth, int group) {
+  template <class Columns>
+  SNAPFIT_DEVICE void add_products(const Operand (&weights)[kTiles], const Columns& source, int depth) {
     constexpr int kTogether = lesser(kSpan, 2);
 #pragma unroll
     for (int first = 0; first < kSpan; first += kTogether) {
       u32 columns[2 * kTogether];
-      load_columns(columns, batch, depth, group + first);
+      source.load(columns, depth, first);
 #pragma unroll
       for (int i = 0; i < kTiles * kTogether; ++i) {
         const int j = i % kTogether;
@@ -138,20 +143,20 @@ class WarpProduct {
     }
   }
 
-  Operand ahead_[kAhead][kTiles];
-  float bias_[kTiles][2];
-  Sums sums_[kTiles][kSpan];
+  Operand ahead_[kAhead][kTiles] = {};
+  float bias_[kTiles][2] = {};
+  Sums sums_[kTiles][kSpan] = {};
 };
 
 /// Calls `finish(tile, group, sums)` in some warp for each piece of biases + weights * batch.
 /// With `kWait` it first waits for the block to finish writing the batch, while weights are on their way.
 template <Product kShape, bool kWait, class Weights, class Batch, class Finish>
-SNAPFIT_DEVICE void multiply(const Weights& weights, const float* biases, const Batch& batch, Finish finish) {
+SNAPFIT_DEVICE void multiply(const Weights& weights, const Biases& biases, const Batch& batch, Finish finish) {
   constexpr int kTurns = WarpProduct<kShape>::kTurns;
   WarpProduct<kShape> product;
   product.begin(0, weights, biases);
   if constexpr (kWait) __syncthreads();
-#pragma unroll(kTurns <= 2 ? 2 : 1)
+#pragma unroll(kTurns <= 4 && kShape.passes() == 1 ? 4 : 1)
   for (int turn = 0; turn < kTurns; ++turn) {
     product.accumulate(turn, weights, batch);
     if (turn + 1 < kTurns) product.begin(turn + 1, weights, biases);

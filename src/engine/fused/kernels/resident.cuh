@@ -1,8 +1,8 @@
 // The training loop of the resident layout.
 #include "engine/fused/kernels/cluster_sum.cuh"
+#include "engine/fused/kernels/replica_sum.cuh"
 #include "engine/fused/kernels/resident_layer.cuh"
 #include "engine/fused/kernels/row_feed.cuh"
-#include "engine/fused/kernels/team_barrier.cuh"
 
 namespace snapfit::fused {
 
@@ -12,10 +12,19 @@ using Layers = ResidentLayers<kPlan.layer_count>;
 /// sums cross blocks; each block then runs the rest of the network for itself.
 template <int kBlocks = kPlan.cluster>
 SNAPFIT_DEVICE void forward(const Slice& slice, const Layers& layers, const RowFeed& feed, ClusterSum& sum) {
-  // With two stages the next rows cannot wait for the exchange to show that their place is free.
-  constexpr bool kRefillEarly = kBlocks > 1 && kPlan.stages == 2;
   const char* published = in_shared(kPlan.published_at);
-  if constexpr (kRefillEarly) cluster_arrive_relaxed();
+  // The barrier shows that every block is done with the stage that is filled next. The last warp fills it
+  // when it has time to spare: at once if the rows are urgent and it has no weights, else during the exchange.
+  constexpr bool kUrgent = kPlan.stages == 2 && WarpProduct<kLayer<0>.forward>::kWarpsUsed < kWarps;
+  const bool refills_early = kUrgent && warp_index() == kWarps - 1;
+  const auto refill = [&] {
+    cluster_wait();
+    feed.refill_cluster();
+  };
+  if constexpr (kBlocks > 1) {
+    cluster_arrive_relaxed();
+    if (refills_early) refill();
+  }
   if constexpr (kPlan.first_in_registers != 0) {
     forward_layer<0>(slice, static_cast<const ResidentLayer<0>&>(layers), published);
   } else {
@@ -23,55 +32,26 @@ SNAPFIT_DEVICE void forward(const Slice& slice, const Layers& layers, const RowF
   }
   if constexpr (kBlocks > 1) {
     constexpr int kSecond = lesser(kBlocks, 1);  // depends on the template, as a lone block may have one layer
-    if constexpr (kRefillEarly) {
-      cluster_wait();
-      feed.refill_cluster();
-    }
     multiply<kLayer<kSecond>.forward, true>(
-        published_weights<kSecond>(published), rank_in_team() == 0 ? published_biases<kSecond>(published) : nullptr,
-        outputs_of<0>(), [&](int tile, int group, const Sums& part) { sum.contribute(tile, group, part); });
+        published_weights<kSecond>(published), published_biases<kSecond>(published), outputs_of<0>(),
+        [&](int tile, int group, const Sums& part) { sum.contribute(tile, group, part); });
+    if (!refills_early) refill();
     sum.collect([&](int tile, int group, const Sums& total) { finish_forward<kSecond>(slice, tile, group, total); });
-    if constexpr (!kRefillEarly) feed.refill_cluster();
   }
   forward_from<(kBlocks > 1 ? 2 : 1)>(slice, published);
 }
 
-/// Each warp of the team sums a few columns of the replicas' gradients, always in the same order.
-SNAPFIT_DEVICE void sum_columns(Sums* gradients) {
-  constexpr int kColumns = kPlan.gradient_bytes / sizeof(Sums);
-  constexpr int kTeamWarps = kPlan.team * kWarps;
-  constexpr int kWanted = ceil_div(kColumns, kTeamWarps);
-  constexpr int kWidth = kWanted > 16 ? 32 : kWanted > 8 ? 16 : kWanted > 4 ? 8 : kWanted > 2 ? 4 : 2;
-  for_dealt<kColumns / kWidth, kTeamWarps>(warp_index() * kPlan.team + rank_in_team(), [&](int stripe) {
-    Sums* column = gradients + stripe * kWidth + lane_index() % kWidth;
-    Sums total{};
-#pragma unroll 16
-    for (int first = 0; first < kPlan.team; first += 32 / kWidth) {
-      if (const int replica = first + lane_index() / kWidth; replica < kPlan.team) total += column[replica * kColumns];
-    }
-#pragma unroll
-    for (int distance = kWidth; distance < 32; distance *= 2) {
-#pragma unroll
-      for (float& value : total.values) value += __shfl_xor_sync(kAllLanes, value, distance);
-    }
-    if (lane_index() < kWidth) column[kPlan.team * kColumns] = total;
-  });
-}
-
 /// Replaces each replica's gradient with the sum of all, so that they stay equal to the bit.
-SNAPFIT_DEVICE void sum_replicas(Layers& layers, char* gradients, TeamBarrier& barrier) {
-  layers.for_each([&](auto& layer, auto) {
-    layer.for_gradient(gradients + rank_in_team() * kPlan.gradient_bytes,
-                       [](Sums& own, Sums& stored) { stored = own; });
+SNAPFIT_DEVICE void sum_replicas(Layers& layers, const ReplicaSum& sum) {
+  const auto for_gradient = [&](auto visit) { layers.for_each([&](auto& layer, auto) { layer.for_gradient(visit); }); };
+  for_gradient([&](Sums& own, int column) { sum.contribute(column, own); });
+  sum.add_up();
+  poll([&] {
+    bool complete = true;
+    for_gradient([&](Sums& own, int column) { complete &= sum.try_total(column, own); });
+    return complete;
   });
-  barrier.arrive();
-  barrier.wait();
-  sum_columns(reinterpret_cast<Sums*>(gradients));
-  barrier.arrive();
-  barrier.wait();
-  layers.for_each([&](auto& layer, auto) {
-    layer.for_gradient(gradients + kPlan.team * kPlan.gradient_bytes, [](Sums& own, Sums& stored) { own = stored; });
-  });
+  __syncwarp();
 }
 
 template <int kBlocks = kPlan.cluster>
@@ -84,7 +64,7 @@ SNAPFIT_DEVICE void train_resident(const TrainArguments& arguments) {
   if constexpr (kBlocks > 1) ClusterSum::open();
   ClusterSum sum;
   RowFeed feed(arguments, true);
-  TeamBarrier barrier(arguments);
+
   LossTally tally;
 
   for (int step = 0; step < arguments.agenda.step_count; ++step) {
@@ -103,7 +83,7 @@ SNAPFIT_DEVICE void train_resident(const TrainArguments& arguments) {
       });
     }
     tally.end_step(arguments, slice.step->loss_slot);
-    if constexpr (kPlan.row_blocks > 1) sum_replicas(layers, workspace, barrier);
+    if constexpr (kPlan.row_blocks > 1) sum_replicas(layers, ReplicaSum(workspace, step));
     if constexpr (!kUpdateAtOnce) {
       const Update update = update_of(*slice.step);
       layers.for_each([&](auto& layer, auto) { layer.update(update); });

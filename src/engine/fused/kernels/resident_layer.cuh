@@ -15,14 +15,12 @@ class ResidentLayer {
 
   SNAPFIT_DEVICE void read(const MemberState& state) {
     const MatrixView matrix = matrix_of<kIndex>();
-#pragma unroll
-    for (int i = 0; i < kDown * kAcross; ++i) {
-      weights_[i / kAcross][i % kAcross].read(
-          state, WeightTile::indices(matrix, unit_tile(i / kAcross), input_tile(i % kAcross)));
-    }
-    for_tiles([&](int i, int j) { publish(i, j); });
+    for_tiles([&](int i, int j) {
+      weights_[i][j].read(state, WeightTile::window(matrix, unit_tile(i), input_tile(j)));
+      publish(i, j);
+    });
     for_biases([&](int i) {
-      biases_[i].read(state, BiasTile::indices(matrix, unit_tile(i)));
+      biases_[i].read(state, BiasTile::window(matrix, unit_tile(i)));
       publish_bias(i);
     });
   }
@@ -32,15 +30,16 @@ class ResidentLayer {
     const MatrixView matrix = matrix_of<kIndex>();
     if (kLayer<kIndex>.split != Split::none || rank_in_team() == 0) {
       for_tiles(
-          [&](int i, int j) { weights_[i][j].write(state, WeightTile::indices(matrix, unit_tile(i), input_tile(j))); });
+          [&](int i, int j) { weights_[i][j].write(state, WeightTile::window(matrix, unit_tile(i), input_tile(j))); });
     }
     if (kLayer<kIndex>.split == Split::units || rank_in_team() == 0) {
-      for_biases([&](int i) { biases_[i].write(state, BiasTile::indices(matrix, unit_tile(i))); });
+      for_biases([&](int i) { biases_[i].write(state, BiasTile::window(matrix, unit_tile(i))); });
     }
   }
 
   /// Lets a product whose warps are arranged as the owners are read the weights where they lie.
-  [[nodiscard]] SNAPFIT_DEVICE Operand operand(int /*tile*/, int /*depth*/, int own_tile, int own_depth) const {
+  [[nodiscard]] SNAPFIT_DEVICE const ResidentLayer& from(int /*tile*/, int /*depth*/) const { return *this; }
+  [[nodiscard]] SNAPFIT_DEVICE Operand operand(int own_tile, int own_depth) const {
     return weights_[own_tile][own_depth].operand();
   }
 
@@ -56,51 +55,43 @@ class ResidentLayer {
   template <bool kUpdate, class Batch>
   SNAPFIT_DEVICE void accumulate(const Batch& inputs, const Update& update) {
     constexpr int kSteps = ceil_div(kGroups, 2);
-    constexpr int kTogether = kUpdate ? kSteps : lesser(kSteps, 2);
-    if (!has_input(0) && !has_biases()) return;
-#pragma unroll 2
+    constexpr int kTogether = kUpdate ? kSteps : lesser(kSteps, 4);
+    if (!has_unit(0) || !(has_weights() || has_biases())) return;
+#pragma unroll 1
     for (int first = 0; first < kSteps; first += kTogether) {
-      Operand deltas[kTogether][kDown];
+      const auto source = cursor<Role::left>(deltas_of<kIndex>(), unit_tile(0), 2 * first);
+      Operand deltas[kTogether][kDown] = {};
 #pragma unroll
       for (int n = 0; n < kTogether * kDown; ++n) {
-        const int i = n % kDown;
-        deltas[n / kDown][i] =
-            feature_operand(deltas_of<kIndex>(), has_unit(i) ? unit_tile(i) : 0, 2 * (first + n / kDown));
+        if (has_own_unit(n % kDown)) deltas[n / kDown][n % kDown] = source.operand(n % kDown, n / kDown * 2);
       }
+      if (has_weights()) add_products<kUpdate>(deltas, cursor<Role::right>(inputs, input_tile(0), 2 * first), update);
+      if (!has_biases()) continue;
 #pragma unroll
-      for (int j = 0; j < kAcross; ++j) {
-        if (!has_input(j)) break;
-        add_column(j, deltas, inputs, first);
-        if constexpr (kUpdate) update_column(j, update);
-      }
-      for_biases([&](int i) {
-#pragma unroll
-        for (int step = 0; step < kTogether; ++step) add_row_sums<kType>(bias_gradient_[i], deltas[step][i]);
-      });
+      for (int n = 0; n < kTogether * kDown; ++n)
+        add_row_sums<kType>(bias_gradient_[n % kDown], deltas[n / kDown][n % kDown]);
     }
     if constexpr (kUpdate) update_biases(update);
   }
 
   SNAPFIT_DEVICE void update(const Update& update) {
-#pragma unroll
-    for (int j = 0; j < kAcross; ++j) {
-      if (has_input(j)) update_column(j, update);
-    }
+    for_tiles([&](int i, int j) { update_tile(i, j, update); });
     update_biases(update);
   }
 
-  /// Calls `visit(own, stored)` for each part of this lane's gradient and its place in `whole`.
+  /// Calls `visit(sums, column)` for each part of this lane's gradient, with its number in the block's.
   template <class Visit>
-  SNAPFIT_DEVICE void for_gradient(char* whole, Visit visit) {
+  SNAPFIT_DEVICE void for_gradient(Visit visit) {
     constexpr int kInputTiles = kLayer<kIndex>.input_tiles;
-    Sums* stored = reinterpret_cast<Sums*>(whole + kLayer<kIndex>.gradient_at) + lane_index();
+    const int first = kLayer<kIndex>.gradient_at / static_cast<int>(sizeof(Sums)) + lane_index();
     for_tiles([&](int i, int j) {
-      const int tile = unit_tile(i) * kInputTiles + input_tile(j);
-      visit(gradient_[i][j].halves[0], stored[tile * 64]);
-      visit(gradient_[i][j].halves[1], stored[tile * 64 + 32]);
+      const int column = first + (unit_tile(i) * kInputTiles + input_tile(j)) * 64;
+      visit(gradient_[i][j].halves[0], column);
+      visit(gradient_[i][j].halves[1], column + 32);
     });
-    stored += kLayer<kIndex>.unit_tiles * kInputTiles * 64;
-    for_biases([&](int i) { visit(bias_gradient_[i], stored[unit_tile(i) * 32]); });
+    for_biases([&](int i) {
+      visit(bias_gradient_[i], first + kLayer<kIndex>.unit_tiles * kInputTiles * 64 + unit_tile(i) * 32);
+    });
   }
 
  private:
@@ -110,17 +101,23 @@ class ResidentLayer {
   static SNAPFIT_DEVICE bool has_unit(int i) {
     return within<kLayer<kIndex>.unit_tiles, kDown * kUnitWarps>(unit_tile(i));
   }
-  static SNAPFIT_DEVICE bool has_input(int j) {
-    return within<kLayer<kIndex>.input_tiles, kAcross * ceil_div(kWarps, kUnitWarps)>(input_tile(j));
+  static SNAPFIT_DEVICE bool has_weights() {
+    return within<ceil_div(kLayer<kIndex>.input_tiles, kAcross), kInputWarps>(input_warp());
+  }
+  // These two are for a warp that has some tile.
+  static SNAPFIT_DEVICE bool has_own_unit(int i) { return run_has<kLayer<kIndex>.unit_tiles, kDown>(unit_tile(0), i); }
+  static SNAPFIT_DEVICE bool has_own_input(int j) {
+    return run_has<kLayer<kIndex>.input_tiles, kAcross>(input_tile(0), j);
   }
   /// The last warps have the fewest weights, or none.
-  static SNAPFIT_DEVICE bool has_biases() { return input_warp() == kWarps / kUnitWarps - 1; }
+  static SNAPFIT_DEVICE bool has_biases() { return input_warp() == kInputWarps - 1; }
 
   template <class Visit>
   static SNAPFIT_DEVICE void for_tiles(Visit visit) {
+    if (!has_unit(0) || !has_weights()) return;
 #pragma unroll
     for (int n = 0; n < kDown * kAcross; ++n) {
-      if (has_unit(n / kAcross) && has_input(n % kAcross)) visit(n / kAcross, n % kAcross);
+      if (has_own_unit(n / kAcross) && has_own_input(n % kAcross)) visit(n / kAcross, n % kAcross);
     }
   }
 
@@ -132,23 +129,28 @@ class ResidentLayer {
     }
   }
 
-  template <int kTogether, class Batch>
-  SNAPFIT_DEVICE void add_column(int j, const Operand (&deltas)[kTogether][kDown], const Batch& inputs, int first) {
+  template <bool kUpdate, int kTogether, class Source>
+  SNAPFIT_DEVICE void add_products(const Operand (&deltas)[kTogether][kDown], const Source& source,
+                                   const Update& update) {
 #pragma unroll
-    for (int step = 0; step < kTogether; ++step) {
-      const Operand features = feature_operand(inputs, input_tile(j), 2 * (first + step));
+    for (int j = 0; j < kAcross; ++j) {
+      if (!has_own_input(j)) break;
 #pragma unroll
-      for (int i = 0; i < kDown; ++i) gradient_[i][j].template add_product<kType>(deltas[step][i], features);
+      for (int step = 0; step < kTogether; ++step) {
+        const Operand features = source.operand(j, 2 * step);
+#pragma unroll
+        for (int i = 0; i < kDown; ++i) gradient_[i][j].template add_product<kType>(deltas[step][i], features);
+      }
+#pragma unroll
+      for (int i = 0; i < kDown; ++i) {
+        if (kUpdate && has_own_unit(i)) update_tile(i, j, update);
+      }
     }
   }
 
-  SNAPFIT_DEVICE void update_column(int j, const Update& update) {
-#pragma unroll
-    for (int i = 0; i < kDown; ++i) {
-      if (!has_unit(i)) break;
-      weights_[i][j].update(update, gradient_[i][j]);
-      publish(i, j);
-    }
+  SNAPFIT_DEVICE void update_tile(int i, int j, const Update& update) {
+    weights_[i][j].update(update, gradient_[i][j]);
+    publish(i, j);
   }
 
   SNAPFIT_DEVICE void update_biases(const Update& update) {
@@ -166,8 +168,8 @@ class ResidentLayer {
     biases_[i].publish(in_shared(kPlan.published_at), matrix_of<kIndex>(), unit_tile(i));
   }
 
-  WeightTile weights_[kDown][kAcross];
-  BiasTile biases_[kDown];
+  WeightTile weights_[kDown][kAcross] = {};
+  BiasTile biases_[kDown] = {};
   SquareSums gradient_[kDown][kAcross];
   Sums bias_gradient_[kDown];
 };

@@ -14,7 +14,11 @@ class RowFeed {
  public:
   /// The whole block, or cluster, must call this.
   SNAPFIT_DEVICE RowFeed(const TrainArguments& arguments, bool takes_rows)
-      : arguments_(arguments), count_(takes_rows ? arguments.agenda.step_count * kPlan.slices_each : 0) {
+      : features_(arguments.features),
+        steps_(reinterpret_cast<const char*>(arguments.agenda.step(team_index(), 0))),
+        slices_(arguments.agenda.slice(team_index(), 0, place_in_batch(0))),
+        slices_stride_(arguments.agenda.same_slices != 0 ? 0 : kSlicesAStep * kSliceBytes),
+        count_(takes_rows ? arguments.agenda.step_count * kPlan.slices_each : 0) {
     // Padding must be zero, and fetching ahead never writes it.
     for_dealt<kPlan.stages * kRows * kRowStride / 16, kThreads>(
         thread_index(), [](int i) { in_shared<Operand>(kPlan.inputs_at)[i] = {}; });
@@ -49,7 +53,7 @@ class RowFeed {
       __syncthreads();
       load_rows_now(kPlan.loaded_rows, [&](int row) { return source_row(current_, row); });
     }
-    if constexpr (kShared) wait_for_mail(mailbox(current_), current_ / kPlan.stages);
+    if constexpr (kShared) wait_for_mail(mailbox(current_), static_cast<u32>(current_) / kPlan.stages);
     return {{rows_at(current_)},
             reinterpret_cast<StepRecord*>(record_at(current_)),
             slice_record(current_),
@@ -62,8 +66,11 @@ class RowFeed {
  private:
   static constexpr bool kShared = kPlan.cluster > 1;
   static constexpr int kAhead = kPlan.stages - 1;
+  static constexpr int kRecords = kPlan.records();
   static constexpr int kStepBytes = Agenda::step_bytes(kPlan.masks);
-  static constexpr int kRecordBytes = kStepBytes + Agenda::slice_bytes(kRows, kPlan.objective.targets);
+  static constexpr int kSliceBytes = Agenda::slice_bytes(kRows, kPlan.objective.targets);
+  static constexpr int kRecordBytes = kStepBytes + kSliceBytes;
+  static constexpr int kSlicesAStep = kPlan.slices();
 
   static SNAPFIT_DEVICE int stage(int slice) { return static_cast<int>(static_cast<u32>(slice) % kPlan.stages); }
   static SNAPFIT_DEVICE Mailbox* mailbox(int slice) { return in_shared<Mailbox>(kPlan.mailboxes_at) + stage(slice); }
@@ -71,40 +78,52 @@ class RowFeed {
     return in_shared(kPlan.inputs_at + stage(slice) * kRows * kRowStride);
   }
   static SNAPFIT_DEVICE char* record_at(int slice) {
-    return in_shared(kPlan.records_at + static_cast<int>(static_cast<u32>(slice) % (2 * kAhead + 1)) * kRecordBytes);
+    return in_shared(kPlan.records_at + static_cast<int>(static_cast<u32>(slice) % kRecords) * kRecordBytes);
   }
   static SNAPFIT_DEVICE SliceRecord slice_record(int slice) { return {record_at(slice) + kStepBytes, kRows}; }
   static SNAPFIT_DEVICE int place_in_batch(int slice) {
-    return row_block() * kPlan.slices_each + slice % kPlan.slices_each;
+    return row_block() * kPlan.slices_each + static_cast<int>(static_cast<u32>(slice) % kPlan.slices_each);
   }
 
   [[nodiscard]] SNAPFIT_DEVICE const char* source_row(int slice, int row) const {
-    return arguments_.features + i64{slice_record(slice).numbers()[row]} * kRowBytes;
+    return features_ + u64{slice_record(slice).numbers()[row]} * kRowBytes;
   }
 
   SNAPFIT_DEVICE void fetch_record(int slice) const {
     if (slice >= count_) return;
-    const int step = slice / kPlan.slices_each;
+    const u32 step = static_cast<u32>(slice) / kPlan.slices_each;
+    const char* of_step = steps_ + step * kStepBytes;
+    const char* of_slice =
+        slices_ + (step * slices_stride_ + static_cast<u32>(slice) % kPlan.slices_each * kSliceBytes);
     // The last warps are the likeliest to have nothing else to do.
     for_dealt<kRecordBytes / 16, kThreads>(kThreads - 1 - thread_index(), [&](int piece) {
       const int offset = 16 * piece;
-      const char* source = offset < kStepBytes
-                               ? reinterpret_cast<const char*>(arguments_.agenda.step(team_index(), step))
-                               : arguments_.agenda.slice(team_index(), step, place_in_batch(slice)) - kStepBytes;
-      copy_async(record_at(slice) + offset, source + offset);
+      copy_async(record_at(slice) + offset, (offset < kStepBytes ? of_step : of_slice - kStepBytes) + offset);
     });
+  }
+
+  /// A power of two of threads share a row, so that each keeps its place in every row that it copies.
+  SNAPFIT_DEVICE void fetch_rows(int slice) const {
+    constexpr int kPieces = kRowBytes / 16;
+    constexpr int kAcross = kPieces > 16 ? 32 : kPieces > 8 ? 16 : kPieces > 4 ? 8 : kPieces > 2 ? 4 : kPieces;
+    constexpr int kDown = kThreads / kAcross;
+    constexpr int kTurns = ceil_div(kPlan.loaded_rows, kDown);
+    const int first_row = thread_index() / kAcross;
+    const char* sources[kTurns];
+#pragma unroll
+    for (int turn = 0; turn < kTurns; ++turn) sources[turn] = source_row(slice, (first_row + turn * kDown) % kRows);
+#pragma unroll
+    for (int turn = 0; turn < kTurns; ++turn) {
+      if (!within<kPlan.loaded_rows, kTurns * kDown>(first_row + turn * kDown)) break;
+      char* row = rows_at(slice) + first_row * kRowStride + turn * kDown * kRowStride;
+      for_dealt<kPieces, kAcross>(thread_index() % kAcross,
+                                  [&](int piece) { copy_async(row + 16 * piece, sources[turn] + 16 * piece); });
+    }
   }
 
   /// One group of copies: this slice's rows, unless the cluster shares them, and a later one's record.
   SNAPFIT_DEVICE void fetch_own(int slice) const {
-    constexpr int kPieces = kRowBytes / 16;
-    if (!kShared && slice < count_) {
-      for_dealt<kPlan.loaded_rows * kPieces, kThreads>(thread_index(), [&](int piece) {
-        const int row = piece / kPieces;
-        const int offset = piece % kPieces * 16;
-        copy_async(rows_at(slice) + row * kRowStride + offset, source_row(slice, row) + offset);
-      });
-    }
+    if (!kShared && slice < count_) fetch_rows(slice);
     fetch_record(slice + kAhead);
     commit_copies();
   }
@@ -118,7 +137,10 @@ class RowFeed {
     __syncwarp();
   }
 
-  const TrainArguments& arguments_;
+  const char* features_;
+  const char* steps_;
+  const char* slices_;
+  u32 slices_stride_;
   int count_;
   int current_ = -1;
 };

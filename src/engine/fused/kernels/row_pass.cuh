@@ -63,13 +63,15 @@ SNAPFIT_DEVICE void finish_forward(const Slice& slice, int tile, int group, cons
   for (int half = 0; half < 2; ++half) {
     const ValueAndSlope* two = results + 2 * half;
     if (kIndex != kLast) outputs_of<kIndex>().pair(tile, group, half) = pack<kType>(two[0].value, two[1].value);
-    if (kTraining) deltas_of<kIndex>().pair(tile, group, half) = pack<kType>(two[0].slope, two[1].slope);
+    if (kTraining && kLayer<kIndex>.keeps_slopes != 0)
+      deltas_of<kIndex>().pair(tile, group, half) = pack<kType>(two[0].slope, two[1].slope);
   }
 }
 
 template <int kIndex>
-SNAPFIT_DEVICE const float* published_biases(const char* published) {
-  return reinterpret_cast<const float*>(published + kLayer<kIndex>.biases_at);
+SNAPFIT_DEVICE Biases published_biases(const char* published) {
+  return {reinterpret_cast<const float*>(published + kLayer<kIndex>.biases_at),
+          kLayer<kIndex>.split != Split::inputs || rank_in_team() == 0};
 }
 
 template <int kIndex>
@@ -97,7 +99,8 @@ SNAPFIT_DEVICE void forward_from(const Slice& slice, const char* published) {
 SNAPFIT_DEVICE float take_loss(const Slice& slice) {
   using Lanes = LaneGroup<kPlan.loss_lanes>;
   constexpr Objective kObjective = kPlan.objective;
-  constexpr float kScale = loss_scale_for(kType);
+  const float scale = kScalesLoss ? kHalfLossScale : slice.step->row_share;
+  const float smoothing = slice.step->label_smoothing;
   __syncthreads();
   float loss = 0;
   for_dealt<kRows, kThreads / Lanes::kCount>(thread_index() / Lanes::kCount, [&](int row) {
@@ -105,13 +108,24 @@ SNAPFIT_DEVICE float take_loss(const Slice& slice) {
     const auto emit = [&](int output, float slope) {
       u16& delta = deltas_of<kLast>().at(output, row);
       if (kLayer<kLast>.chain.count > 0) slope *= unpack<kType>(delta).x;
-      delta = static_cast<u16>(pack_clamped<kType>(slope * weight * kScale, 0));
+      delta = static_cast<u16>(pack_clamped<kType>(slope * weight * scale, 0));
     };
     loss += weight * row_loss<Lanes>(
-                         kObjective, slice.step->label_smoothing, [&](int i) { return logit(row, i); },
+                         kObjective, smoothing, [&](int i) { return logit(row, i); },
                          slice.record.targets() + row * kObjective.targets, emit);
   });
   return loss;
+}
+
+template <int kIndex>
+SNAPFIT_DEVICE float2 slopes(int tile, int group, int half) {
+  if constexpr (kLayer<kIndex>.keeps_slopes != 0) {
+    return unpack<kType>(deltas_of<kIndex>().pair(tile, group, half));
+  } else {
+    constexpr Activation kKind = kLayer<kIndex>.chain.links[0].activation;
+    const float2 outputs = unpack<kType>(outputs_of<kIndex>().pair(tile, group, half));
+    return {activation_slope(kKind, 0.F, outputs.x), activation_slope(kKind, 0.F, outputs.y)};
+  }
 }
 
 /// Takes the deltas back from layer `kIndex` to the first. They are ready after the block's next barrier.
@@ -122,12 +136,12 @@ SNAPFIT_DEVICE void backward_from(const char* published) {
     const auto finish = [](int tile, int group, const Sums& sums) {
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
-        u32& delta = deltas_of<kIndex - 1>().pair(tile, group, half);
-        const float2 slope = unpack<kType>(delta);
-        delta = pack_clamped<kType>(sums.values[2 * half] * slope.x, sums.values[2 * half + 1] * slope.y);
+        const float2 slope = slopes<kIndex - 1>(tile, group, half);
+        deltas_of<kIndex - 1>().pair(tile, group, half) =
+            pack_clamped<kType>(sums.values[2 * half] * slope.x, sums.values[2 * half + 1] * slope.y);
       }
     };
-    multiply<kLayer<kIndex>.backward, true>(transposed, nullptr, deltas_of<kIndex>(), finish);
+    multiply<kLayer<kIndex>.backward, true>(transposed, {}, deltas_of<kIndex>(), finish);
     backward_from<kIndex - 1>(published);
   }
 }

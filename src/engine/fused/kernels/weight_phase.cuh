@@ -7,10 +7,11 @@ namespace snapfit::fused {
 
 /// Every layer's inputs and deltas for the whole batch, in global memory: [group][tile][lane].
 struct StagedBatch {
+  static constexpr i64 kGroupStride = kPlan.staged_tiles * 32;
   uint2* pieces;
 
-  [[nodiscard]] SNAPFIT_DEVICE uint2& piece(int tile, int group) const {
-    return pieces[(i64{group} * kPlan.staged_tiles + tile) * 32 + lane_index()];
+  [[nodiscard]] SNAPFIT_DEVICE uint2* piece(int tile, int group) const {
+    return pieces + group * kGroupStride + tile * 32 + lane_index();
   }
 
   /// Copies a slice of `kTiles` tiles out of shared memory.
@@ -18,15 +19,18 @@ struct StagedBatch {
   SNAPFIT_DEVICE void store(const Batch& batch, int first_tile, int first_group) const {
     for_dealt<kTiles * kGroups, kWarps>(warp_index(), [&](int i) {
       u32 pairs[2];
-      load_features(pairs, batch, i % kTiles, i / kTiles);
-      piece(first_tile + i % kTiles, first_group + i / kTiles) = {pairs[0], pairs[1]};
+      cursor<Role::left>(batch, i / kGroups, i % kGroups).load(pairs, 0, 0);
+      *piece(first_tile + i / kGroups, first_group + i % kGroups) = {pairs[0], pairs[1]};
     });
   }
 
-  [[nodiscard]] SNAPFIT_DEVICE Operand operand(int tile, int group) const {
-    const uint2 first = piece(tile, group);
-    const uint2 second = piece(tile, group + 1);
-    return {{first.x, first.y, second.x, second.y}};
+  /// 16 rows, from the group that is `groups` after the one of `piece`.
+  template <Role kRole>
+  static SNAPFIT_DEVICE Operand operand(const uint2* piece, int groups) {
+    const uint2 first = piece[groups * kGroupStride];
+    const uint2 second = piece[(groups + 1) * kGroupStride];
+    return kRole == Role::left ? Operand{{first.x, first.y, second.x, second.y}}
+                               : Operand{{first.x, second.x, first.y, second.y}};
   }
 };
 
@@ -60,27 +64,25 @@ class Patch {
 
   SNAPFIT_DEVICE void read(const MemberState& state) {
     for_tiles([&](WeightTile& tile, int unit, int input, int) {
-      tile.read(state, WeightTile::indices(matrix_, unit, input));
+      tile.read(state, WeightTile::window(matrix_, unit, input));
     });
-    read_biases(state);
+    for_biases([&](BiasTile& tile, int unit, int) { tile.read(state, BiasTile::window(matrix_, unit)); });
   }
 
   SNAPFIT_DEVICE void write(const MemberState& state) {
     for_tiles([&](WeightTile& tile, int unit, int input, int) {
-      tile.write(state, WeightTile::indices(matrix_, unit, input));
+      tile.write(state, WeightTile::window(matrix_, unit, input));
     });
-    write_biases(state);
+    for_biases([&](BiasTile& tile, int unit, int) { tile.write(state, BiasTile::window(matrix_, unit)); });
   }
 
   /// Between steps, a warp with several patches parks them in `parking`, where it can move whole lines.
-  SNAPFIT_DEVICE void park(char* parking, const MemberState& state) {
-    for_parked(parking, [](Sums& own, Sums& parked) { parked = own; });
-    write_biases(state);
+  SNAPFIT_DEVICE void park(char* parking) {
+    for_parked(parking, [](auto& own, auto& parked) { parked = own; });
   }
 
-  SNAPFIT_DEVICE void unpark(char* parking, const MemberState& state) {
-    for_parked(parking, [](Sums& own, Sums& parked) { own = parked; });
-    read_biases(state);
+  SNAPFIT_DEVICE void unpark(char* parking) {
+    for_parked(parking, [](auto& own, auto& parked) { own = parked; });
   }
 
   SNAPFIT_DEVICE void publish(char* published) {
@@ -91,22 +93,28 @@ class Patch {
   /// Sums over the `part`th of the `patch_warps` parts of the batch.
   [[nodiscard]] SNAPFIT_DEVICE Gradient gradient(const StagedBatch& staged, int part) const {
     constexpr int kSteps = kPlan.staged_groups() / 2;
-    constexpr int kOwnSteps = ceil_div(kSteps, kPlan.patch_warps);
+    constexpr int kParts = kPlan.patch_warps;
+    constexpr int kOwnSteps = ceil_div(kSteps, kParts);
     constexpr int kTogether = lesser(kOwnSteps, kPlan.patch_steps_at_once());
     Gradient sums{};
 #pragma unroll 1
     for (int first = 0; first < kOwnSteps; first += kTogether) {
       // All of these loads are issued before the first is used, so that their latencies overlap.
-      Operand deltas[kTogether][kSide];
-      Operand inputs[kTogether][kSide];
+      Operand deltas[kTogether][kSide] = {};
+      Operand inputs[kTogether][kSide] = {};
+      const int first_step = first * kParts + part;
 #pragma unroll
-      for (int i = 0; i < kTogether * kSide; ++i) {
-        const int step = (first + i / kSide) * kPlan.patch_warps + part;
-        const bool real = within<kSteps, round_up(kOwnSteps, kTogether) * kPlan.patch_warps>(step);
-        const int unit = lesser(unit_tile_ + i % kSide, matrix_.unit_tiles - 1);
-        const int input = lesser(input_tile_ + i % kSide, matrix_.input_tiles - 1);
-        deltas[i / kSide][i % kSide] = real ? staged.operand(staged_deltas_ + unit, 2 * step) : Operand{};
-        inputs[i / kSide][i % kSide] = real ? staged.operand(staged_inputs_ + input, 2 * step) : Operand{};
+      for (int side = 0; side < kSide; ++side) {
+        const uint2* delta =
+            staged.piece(staged_deltas_ + lesser(unit_tile_ + side, matrix_.unit_tiles - 1), 2 * first_step);
+        const uint2* input =
+            staged.piece(staged_inputs_ + lesser(input_tile_ + side, matrix_.input_tiles - 1), 2 * first_step);
+#pragma unroll
+        for (int i = 0; i < kTogether; ++i) {
+          if (!within<kSteps, round_up(kOwnSteps, kTogether) * kParts>(first_step + i * kParts)) continue;
+          deltas[i][side] = StagedBatch::operand<Role::left>(delta, 2 * i * kParts);
+          inputs[i][side] = StagedBatch::operand<Role::right>(input, 2 * i * kParts);
+        }
       }
 #pragma unroll
       for (int i = 0; i < kTogether * kTiles; ++i) {
@@ -146,22 +154,19 @@ class Patch {
   template <class Visit>
   SNAPFIT_DEVICE void for_parked(char* parking, Visit visit) {
     constexpr int kBytes = kPlan.patch_state_bytes();
-    constexpr int kHalves = 2 * WeightTile::kSlots;
-    Sums* parked = reinterpret_cast<Sums*>(parking + i64{index_} * kBytes) + lane_index();
+    constexpr int kHalves = 2 * kSlots;
+    char* own = parking + i64{index_} * kBytes;
+    Sums* weights = reinterpret_cast<Sums*>(own) + lane_index();
+    float2* biases = reinterpret_cast<float2*>(own + kTiles * kHalves * kSumsBytes) + lane_index();
     for_tiles([&](WeightTile& tile, int, int, int i) {
 #pragma unroll
-      for (int half = 0; half < kHalves; ++half) {
-        visit(reinterpret_cast<Sums*>(tile.slots[half / 2])[half % 2], parked[(i * kHalves + half) * 32]);
-      }
+      for (int half = 0; half < kHalves; ++half)
+        visit(tile.slots[half / 2].halves[half % 2], weights[(i * kHalves + half) * 32]);
     });
-  }
-
-  SNAPFIT_DEVICE void read_biases(const MemberState& state) {
-    for_biases([&](BiasTile& tile, int unit, int) { tile.read(state, BiasTile::indices(matrix_, unit)); });
-  }
-
-  SNAPFIT_DEVICE void write_biases(const MemberState& state) {
-    for_biases([&](BiasTile& tile, int unit, int) { tile.write(state, BiasTile::indices(matrix_, unit)); });
+    for_biases([&](BiasTile& tile, int, int i) {
+#pragma unroll
+      for (int slot = 0; slot < kSlots; ++slot) visit(tile.slots[slot], biases[(i * kSlots + slot) * 32]);
+    });
   }
 
   int index_;
@@ -231,13 +236,13 @@ class WeightPhase {
   SNAPFIT_DEVICE void take_up(int turn) {
     if constexpr (kTurns > 1) {
       patch_.locate(patch_index(turn));
-      if (owns()) patch_.unpark(workspace_ + kWorkspace.patches_at, state_);
+      if (owns()) patch_.unpark(workspace_ + kWorkspace.patches_at);
     }
   }
 
   SNAPFIT_DEVICE void put_away() {
     patch_.publish(published());
-    if constexpr (kTurns > 1) patch_.park(workspace_ + kWorkspace.patches_at, state_);
+    if constexpr (kTurns > 1) patch_.park(workspace_ + kWorkspace.patches_at);
   }
 
   /// Adds the other parts' sums to the first part's.

@@ -22,16 +22,16 @@ double finish_instructions(const Chain& chain) {
 /// Tries each arrangement of warps that the registers allow.
 std::pair<Product, double> best_product(const Plan& plan, Product shape, WeightsIn place, const Chain& chain) {
   const int budget = plan.warps > 8 ? 4 : 8;
-  const int fetched = place == WeightsIn::global ? budget : budget / 2;
+  const int fetched = place == WeightsIn::global ? 2 * budget : budget / 2;
   std::pair<Product, double> best = {shape, std::numeric_limits<double>::infinity()};
   for (shape.result_warps = 1; shape.result_warps <= plan.warps; shape.result_warps *= 2) {
     const int others = plan.warps / shape.result_warps;
     const int tiles_each = ceil_div(shape.result_tiles, shape.result_warps);
     for (const bool splits_depth : {false, true}) {
       if (splits_depth && (place != WeightsIn::global || others == 1 || shape.depth_tiles < 2 * others)) continue;
-      shape.depth_warps = splits_depth ? others : 1;
+      shape.depth_warps = splits_depth ? ceil_div(shape.depth_tiles, ceil_div(shape.depth_tiles, others)) : 1;
       shape.group_warps = splits_depth ? 1 : lesser(others, shape.groups);
-      for (shape.tiles_at_once = 1; shape.tiles_at_once <= lesser(tiles_each, splits_depth ? 1 : fetched);
+      for (shape.tiles_at_once = 1; shape.tiles_at_once <= lesser(tiles_each, splits_depth ? 1 : budget / 2);
            ++shape.tiles_at_once) {
         const int most_groups = splits_depth ? budget / 2 : budget / shape.tiles_at_once;
         shape.groups_at_once =
@@ -89,7 +89,7 @@ double product_cycles(const Product& product, WeightsIn place, const Chain& chai
   double cycles = greater(steps * greater(cost::kMmaLatency, sums * cost::kMmaIssue * cost::crowding(warps)),
                           shared_bytes / cost::kSharedBytesPerCycle);
   if (place == WeightsIn::global) {
-    const double waits = turns * ceil_div(product.depth_each(), 2 * product.depth_at_once) * cost::kGlobalLatency;
+    const double waits = turns * ceil_div(product.depth_each(), product.depth_at_once) * cost::kGlobalLatency;
     cycles = std::max(
         {cycles + cost::kGlobalLatency, waits, weight_bytes / cost::kGlobalBytesPerCycle + cost::kGlobalLatency / 2});
   }
@@ -132,7 +132,7 @@ int partial_bytes(const Plan& plan) {
 int logit_bytes(const Plan& plan) { return plan.slice_rows * plan.logit_stride() * static_cast<int>(sizeof(float)); }
 
 int record_bytes(const Plan& plan) {
-  return (2 * plan.stages - 1) *
+  return plan.records() *
          (Agenda::step_bytes(plan.masks) + Agenda::slice_bytes(plan.slice_rows, plan.objective.targets));
 }
 

@@ -38,7 +38,7 @@ int owned_registers(const Plan& plan) {
   int passing = 0;
   for (const LayerPlan& layer : std::span(plan.layers, plan.layer_count)) {
     kept += tiles_down(layer) * (8 * tiles_across(layer) + 2) * copies;
-    const int steps = plan.updates_at_once != 0 ? ceil_div(plan.groups(), 2) : 2;
+    const int steps = plan.updates_at_once != 0 ? ceil_div(plan.groups(), 2) : 4;
     passing = greater(passing, tiles_down(layer) * (4 * steps + 8));
   }
   return kept + greater(0, passing - 32);
@@ -77,6 +77,12 @@ double exchange_cycles(const Plan& plan) {
   return 2 * (kExchangeLatency + greater(bytes, 1.0 * plan.cluster * kSumsBytes) / kExchangeBytesPerCycle);
 }
 
+/// Rounding an output to 16 bits then does no harm to the slope.
+bool slope_is_sign_of_output(const Chain& chain) {
+  const Activation first = chain.links[0].activation;
+  return chain.count == 1 && (first == Activation::relu || first == Activation::leaky_relu);
+}
+
 void place_in_shared(Plan& plan) {
   LayerPlan& last = plan.layers[plan.layer_count - 1];
   Arena shared;
@@ -88,14 +94,19 @@ void place_in_shared(Plan& plan) {
   const bool direct = plan.exchange.direct != 0;
   plan.exchange.parts_at =
       shared.take((direct ? 2 * pieces * plan.cluster : round_up(pieces, plan.cluster)) * kSumsBytes);
-  plan.exchange.totals_at = shared.take(direct ? 0 : pieces * kSumsBytes);
-  for (LayerPlan& layer : std::span(plan.layers, plan.layer_count - 1)) {
+  // Only the first layer has partial sums, so what is written after it can have their memory.
+  const std::span<LayerPlan> hidden(plan.layers, plan.layer_count - 1);
+  for (LayerPlan& layer : hidden) {
     layer.outputs_at = shared.take(tensor_bytes(plan, layer));
-    layer.deltas_at = shared.take(tensor_bytes(plan, layer));
+    layer.keeps_slopes = static_cast<int>(!slope_is_sign_of_output(layer.chain));
+    if (layer.keeps_slopes != 0) layer.deltas_at = shared.take(tensor_bytes(plan, layer));
   }
-  // Only the first layer has partial sums, so a later last layer can have their memory.
   plan.partials_at = shared.take(partial_bytes(plan));
   Arena later(plan.layer_count > 1 ? plan.partials_at : shared.used());
+  for (LayerPlan& layer : hidden) {
+    if (layer.keeps_slopes == 0) layer.deltas_at = later.take(tensor_bytes(plan, layer));
+  }
+  plan.exchange.totals_at = later.take(direct ? 0 : pieces * kSumsBytes);
   plan.logits_at = later.take(logit_bytes(plan));
   last.deltas_at = later.take(tensor_bytes(plan, last));
   plan.shared_bytes = greater(shared.used(), later.used());
@@ -128,7 +139,7 @@ void keep_first_in_registers(Plan& plan) {
                    .depth_warps = ceil_div(layer.input_tiles, tiles_across(layer)),
                    .tiles_at_once = tiles_down(layer),
                    .groups_at_once = plan.groups(),
-                   .depth_at_once = tiles_across(layer)};
+                   .depth_at_once = std::clamp(8 / tiles_down(layer), 1, tiles_across(layer))};
   while (layer.forward.groups_at_once > 1 && layer.forward.groups_at_once * tiles_down(layer) > 8)
     layer.forward.groups_at_once /= 2;
 }
@@ -139,7 +150,7 @@ double replica_cycles(Plan& plan) {
     layer.gradient_at = gradient.take(layer.unit_tiles * (2 * layer.input_tiles + 1) * kSumsBytes);
   }
   plan.gradient_bytes = gradient.used();
-  return 2 * (cost::kTeamBarrier + cost::kGlobalLatency) + 3 * plan.gradient_bytes / cost::kGlobalBytesPerCycleEach;
+  return 5 * cost::kGlobalLatency + 3 * plan.gradient_bytes / cost::kGlobalBytesPerCycleEach;
 }
 
 /// Clusters cannot span the groups of multiprocessors that a card is made of, which leaves some idle.

@@ -62,6 +62,8 @@ void add_best_patches(const Problem& problem, Plan plan, double slice_cycles, st
   Candidate best{.cycles = std::numeric_limits<double>::infinity()};
   for (plan.patch_side = 1; plan.patch_side <= (plan.warps > 8 ? 1 : 2); ++plan.patch_side) {
     number_patches(plan);
+    // Adam's state for four tiles, held through the row phase, would spill registers.
+    if (plan.patch_side == 2 && plan.moments == 2 && plan.patch_count <= plan.team * plan.warps) continue;
     for (plan.patch_warps = 1; plan.patch_warps <= plan.warps; plan.patch_warps *= 2) {
       plan.stages = 3;
       do {

@@ -88,19 +88,21 @@ SNAPFIT_DEVICE void mma(float (&sum)[4], const u32 (&a)[4], u32 b0, u32 b1) {
 
 /// Reads 2 or 4 matrices of 8 x 8 16-bit values from shared memory. Lane 8i + r points at the 16 bytes
 /// of matrix i's row r. Each lane gets the pair at (g, 2t), of the transpose if `kTranspose`.
+/// A constant `offset` from `row` is free, where adding it to the pointer takes an instruction.
 template <bool kTranspose, int kCount>
-SNAPFIT_DEVICE void load_matrices(u32 (&pairs)[kCount], const void* row) {
+SNAPFIT_DEVICE void load_matrices(u32 (&pairs)[kCount], const void* row, int offset = 0) {
+  const u32 address = shared_address(row) + offset;
   static_assert(kCount == 2 || kCount == 4);
 #define SNAPFIT_LOAD_MATRICES(mode)                                                      \
   if constexpr (kCount == 2) {                                                           \
     asm volatile("ldmatrix.sync.aligned.m8n8.x2" mode ".shared.b16 {%0,%1}, [%2];"       \
                  : "=r"(pairs[0]), "=r"(pairs[1])                                        \
-                 : "r"(shared_address(row))                                              \
+                 : "r"(address)                                                          \
                  : "memory");                                                            \
   } else {                                                                               \
     asm volatile("ldmatrix.sync.aligned.m8n8.x4" mode ".shared.b16 {%0,%1,%2,%3}, [%4];" \
                  : "=r"(pairs[0]), "=r"(pairs[1]), "=r"(pairs[2]), "=r"(pairs[3])        \
-                 : "r"(shared_address(row))                                              \
+                 : "r"(address)                                                          \
                  : "memory");                                                            \
   }
   if constexpr (kTranspose) {
@@ -154,6 +156,29 @@ SNAPFIT_DEVICE void wait_for_count(const u32* counter, u32 target) {
   do {
     asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(counter) : "memory");
   } while (seen < target);
+}
+
+/// Global memory that another block may be writing or reading. Each word is whole; nothing is ordered.
+SNAPFIT_DEVICE void store_racing(uint4* place, uint4 words) {
+  asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1,%2,%3,%4};" ::"l"(place), "r"(words.x), "r"(words.y),
+               "r"(words.z), "r"(words.w)
+               : "memory");
+}
+
+SNAPFIT_DEVICE uint4 load_racing(const uint4* place) {
+  uint4 words;
+  asm volatile("ld.relaxed.gpu.global.v4.u32 {%0,%1,%2,%3}, [%4];"
+               : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+               : "l"(place)
+               : "memory");
+  return words;
+}
+
+/// Repeats `attempt`, which loads what other blocks are writing, until it returns true.
+template <class Attempt>
+SNAPFIT_DEVICE void poll(Attempt attempt) {
+  while (!attempt()) {
+  }
 }
 
 // ---- Clusters, from sm_90. A kernel for an earlier card must not reach these.

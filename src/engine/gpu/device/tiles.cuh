@@ -33,11 +33,11 @@ struct alignas(16) Sums {
 struct SquareSums {
   Sums halves[2];
 
-  /// Adds left * transpose(right).
+  /// Adds left * transpose(right), where `right` has its middle two pairs swapped.
   template <Precision kType>
   SNAPFIT_DEVICE void add_product(const Operand& left, const Operand& right) {
-    mma<kType>(halves[0].values, left.pairs, right.pairs[0], right.pairs[2]);
-    mma<kType>(halves[1].values, left.pairs, right.pairs[1], right.pairs[3]);
+    mma<kType>(halves[0].values, left.pairs, right.pairs[0], right.pairs[1]);
+    mma<kType>(halves[1].values, left.pairs, right.pairs[2], right.pairs[3]);
   }
 };
 
@@ -56,17 +56,18 @@ template <int kRows>
 struct TiledBatch {
   static constexpr bool kRowMajor = false;
   static constexpr int kGroups = kRows / 8;
+  static constexpr int kTileBytes = kGroups * 256;
+  static constexpr int kGroupBytes = 256;
+  static constexpr int kHalfBytes = 128;
+  static constexpr int kLineBytes = 16;
   char* memory;
 
   [[nodiscard]] SNAPFIT_DEVICE char* piece(int tile, int group) const {
-    return memory + (tile * kGroups + group) * 256;
-  }
-  [[nodiscard]] SNAPFIT_DEVICE const char* matrix_row(int tile, int group, int lane) const {
-    return piece(tile, group) + lane * 16;
+    return memory + tile * kTileBytes + group * kGroupBytes;
   }
   /// This lane's pair of the upper or lower half of a piece, in the layout of `Sums`.
   [[nodiscard]] SNAPFIT_DEVICE u32& pair(int tile, int group, int half) const {
-    return reinterpret_cast<u32*>(piece(tile, group))[half * 32 + lane_index()];
+    return (reinterpret_cast<u32*>(piece(tile, group)) + lane_index())[half * 32];
   }
   [[nodiscard]] SNAPFIT_DEVICE u16& at(int feature, int row) const {
     return reinterpret_cast<u16*>(piece(feature / 16, row / 8))[feature % 16 * 8 + row % 8];
@@ -78,37 +79,60 @@ template <int kRows, int kStride>
 struct RowMajorBatch {
   static constexpr bool kRowMajor = true;
   static constexpr int kGroups = kRows / 8;
+  static constexpr int kTileBytes = 32;
+  static constexpr int kGroupBytes = 8 * kStride;
+  static constexpr int kHalfBytes = 16;
+  static constexpr int kLineBytes = kStride;
   char* memory;
-
-  [[nodiscard]] SNAPFIT_DEVICE const char* matrix_row(int tile, int group, int lane) const {
-    return memory + (group * 8 + lane / 16 * 8 + lane % 8) * kStride + tile * 32 + lane / 8 % 2 * 16;
-  }
 };
 
-/// The right operands of weights * batch, for one or two groups of rows: two pairs each.
-template <int kPairs, class Batch>
-SNAPFIT_DEVICE void load_columns(u32 (&pairs)[kPairs], const Batch& batch, int tile, int group) {
-  load_matrices<!Batch::kRowMajor>(pairs, batch.matrix_row(tile, group, lane_index() % (8 * kPairs)));
-}
+/// What a piece of a batch is loaded as.
+enum class Role {
+  columns,  ///< The right operand of weights * batch: two pairs for each group of rows.
+  left,     ///< Features down and rows across, for a sum over rows.
+  right,    ///< The same, as the right operand of `SquareSums::add_product`.
+};
 
-/// Features down and rows across, for one or two groups of rows: two pairs each.
-template <int kPairs, class Batch>
-SNAPFIT_DEVICE void load_features(u32 (&pairs)[kPairs], const Batch& batch, int tile, int group) {
-  load_matrices<Batch::kRowMajor>(pairs, batch.matrix_row(tile, group, lane_index() % (8 * kPairs)));
-}
-
-/// 16 features by 16 rows, for a sum over rows. A batch of 8 rows is filled out with zeros.
-template <class Batch>
-SNAPFIT_DEVICE Operand feature_operand(const Batch& batch, int tile, int group) {
-  if constexpr (Batch::kGroups == 1) {
-    u32 pairs[2];
-    load_features(pairs, batch, tile, group);
-    return {{pairs[0], pairs[1], 0, 0}};
-  } else {
-    Operand operand;
-    load_features(operand.pairs, batch, tile, group);
-    return operand;
+/// Loads pieces at constant distances from one place in a batch, so that its address is worked out once.
+template <Role kRole, class Batch>
+class Cursor {
+ public:
+  SNAPFIT_DEVICE Cursor(const Batch& batch, int tile, int group) {
+    constexpr bool kRowsFirst = kRole == Role::right && Batch::kGroups > 1;
+    const int matrix = lane_index() / 8;
+    line_ = batch.memory + tile * Batch::kTileBytes +
+            (group + (kRowsFirst ? matrix % 2 : matrix / 2)) * Batch::kGroupBytes +
+            (kRowsFirst ? matrix / 2 : matrix % 2) * Batch::kHalfBytes + lane_index() % 8 * Batch::kLineBytes;
   }
+
+  /// One group of rows for two pairs, or two groups for four.
+  template <int kPairs>
+  SNAPFIT_DEVICE void load(u32 (&pairs)[kPairs], int tiles, int groups) const {
+    load_matrices<(kRole == Role::columns) != Batch::kRowMajor>(
+        pairs, line_, tiles * Batch::kTileBytes + groups * Batch::kGroupBytes);
+  }
+
+  /// 16 features by 16 rows. A batch of 8 rows is filled out with zeros.
+  [[nodiscard]] SNAPFIT_DEVICE Operand operand(int tiles, int groups) const {
+    Operand result{};
+    if constexpr (Batch::kGroups == 1) {
+      u32 pairs[2];
+      load(pairs, tiles, groups);
+      result.pairs[0] = pairs[0];
+      result.pairs[kRole == Role::right ? 2 : 1] = pairs[1];
+    } else {
+      load(result.pairs, tiles, groups);
+    }
+    return result;
+  }
+
+ private:
+  const char* line_;
+};
+
+template <Role kRole, class Batch>
+SNAPFIT_DEVICE Cursor<kRole, Batch> cursor(const Batch& batch, int tile, int group) {
+  return {batch, tile, group};
 }
 
 }  // namespace snapfit::gpu

@@ -7,7 +7,10 @@ namespace snapfit::gpu {
 
 inline constexpr u32 kAllLanes = 0xffffffffU;
 
-SNAPFIT_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
+SNAPFIT_DEVICE int thread_index() {
+  __builtin_assume(threadIdx.x < 1024);  // spares signed division its corrections
+  return static_cast<int>(threadIdx.x);
+}
 SNAPFIT_DEVICE int lane_index() { return static_cast<int>(threadIdx.x % 32); }
 SNAPFIT_DEVICE int warp_index() { return static_cast<int>(threadIdx.x / 32); }
 
@@ -51,6 +54,13 @@ SNAPFIT_DEVICE void for_each_constant(Visit&& visit) {
 template <int kCount, int kBound>
 SNAPFIT_DEVICE bool within(int index) {
   return kBound <= kCount || index < kCount;
+}
+
+/// Takers have runs of `kEach` of `kCount` things. Whether one whose run starts in range, at `first`, has
+/// its thing number `own`. It costs nothing where all of them have.
+template <int kCount, int kEach>
+SNAPFIT_DEVICE bool run_has(int first, int own) {
+  return own <= (kCount - 1) % kEach || (own < kEach && first + own < kCount);
 }
 
 /// Deals the numbers below `kCount` round to `kTakers` takers, and visits those of `taker`.

@@ -138,7 +138,8 @@ SNAPFIT_HOT void distribute_matrices(void* const* lanes) {
 }
 
 template <bool kTranspose, int kCount>
-__attribute__((noinline)) void load_matrices(u32 (&pairs)[kCount], const void* row) {
+__attribute__((noinline)) void load_matrices(u32 (&pairs)[kCount], const void* row, int offset = 0) {
+  row = static_cast<const char*>(row) + offset;
   static_assert(kCount == 2 || kCount == 4);
   if (emulator::lane() < 8 * kCount) emulator::require_shared(row, 16, 16);
   MatrixOperands mine{pairs, static_cast<const u16*>(row)};
@@ -183,6 +184,14 @@ inline void count_up(u32* counter) { ++*counter; }
 
 inline void wait_for_count(const u32* counter, u32 target) {
   emulator::wait_until("a counter", [&] { return *counter >= target; });
+}
+
+inline void store_racing(uint4* place, uint4 words) { *place = words; }
+inline uint4 load_racing(const uint4* place) { return *place; }
+
+template <class Attempt>
+void poll(Attempt attempt) {
+  emulator::wait_until("another block's writes", attempt);
 }
 
 // ---- Clusters
