@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <optional>
 #include <system_error>
@@ -67,7 +66,7 @@ class Stored {
     if (descriptor_ < 0) fail_to_read();
     struct stat status{};
     if (::fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode) && ::lseek(descriptor_, 0, SEEK_CUR) == 0) {
-      mappable_bytes_ = static_cast<std::size_t>(status.st_size);
+      file_bytes_ = static_cast<std::size_t>(status.st_size);
     }
   }
   Stored(std::string name, Bytes content)
@@ -89,10 +88,16 @@ class Stored {
     }
   }
 
-  /// Everything from the first byte on, if that can be had without reading.
+  /// Everything from the first byte on, if that can be had without moving on in the file.
   [[nodiscard]] std::optional<Bytes> whole() const {
     if (descriptor_ < 0) return memory_;
-    return mappable_bytes_ > 0 ? map_file(descriptor_, mappable_bytes_) : std::nullopt;
+    if (file_bytes_ == 0) return std::nullopt;
+    // Mapping takes a lock that all threads share, which costs more than copying a small file.
+    constexpr std::size_t kSmallBytes = 1 << 16;
+    if (file_bytes_ > kSmallBytes) return map_file(descriptor_, file_bytes_);
+    std::vector<char> content(file_bytes_);
+    if (::pread(descriptor_, content.data(), content.size(), 0) != std::ssize(content)) return std::nullopt;
+    return Bytes{share(std::move(content)), file_bytes_};
   }
 
  private:
@@ -102,7 +107,7 @@ class Stored {
 
   std::string name_;
   int descriptor_ = -1;
-  std::size_t mappable_bytes_ = 0;
+  std::size_t file_bytes_ = 0;  ///< 0 for a pipe.
   Bytes memory_;
   std::string_view unread_;
 };
@@ -136,6 +141,25 @@ class FileReader::State {
   }
 
  private:
+  std::size_t unpack(std::span<char> chunk) {
+    constexpr std::size_t kEarlyBytes = 1 << 20;
+    if (!rehearsed_ && gzip_->swells_beyond(kEarlyBytes)) rehearse();
+    return gzip_->read(chunk);
+  }
+
+  /// Unpacks the file into nothing. One that is past the limits then fails before its content has
+  /// been parsed, which would take many times the time and memory.
+  void rehearse() {
+    rehearsed_ = true;
+    const std::optional<Bytes> whole = stored_.whole();
+    if (!whole) return;
+    std::string_view unread = whole->view();
+    GzipStream trial(name(), [&](std::span<char> chunk) { return take(unread, chunk); });
+    std::vector<char> discarded(1 << 18);
+    while (trial.read(discarded) > 0) {
+    }
+  }
+
   Bytes gather() {
     const std::size_t most = physical_memory() / 2;
     Pages all(1 << 16);
@@ -151,9 +175,10 @@ class FileReader::State {
   Stored stored_;
   Lookahead packed_{[this](std::span<char> chunk) { return stored_.read_some(chunk); }};
   std::optional<GzipStream> gzip_;
-  Lookahead content_{[this](std::span<char> chunk) { return gzip_ ? gzip_->read(chunk) : packed_.read(chunk); }};
+  Lookahead content_{[this](std::span<char> chunk) { return gzip_ ? unpack(chunk) : packed_.read(chunk); }};
   std::size_t taken_ = 0;
   bool finished_ = false;
+  bool rehearsed_ = false;
 };
 
 Bytes Bytes::copy_of(std::string_view content) {

@@ -40,7 +40,7 @@ class FileReader {
   std::string_view peek(std::size_t count);
   /// Fills `chunk`, unless the content ends first. Returns the count, which is 0 only at the end.
   std::size_t read(std::span<char> chunk);
-  /// All that is left. An ordinary file that is not gzipped is mapped, not copied.
+  /// All that is left. A large file that is not gzipped is mapped, not copied.
   Bytes read_all();
 
  private:

@@ -55,6 +55,10 @@ std::size_t GzipStream::read(std::span<char> chunk) {
   return room - stream_->avail_out;
 }
 
+bool GzipStream::swells_beyond(std::size_t bytes) const {
+  return unpacked_ > bytes && unpacked_ / limits::kUnpackedRatio > packed_ - stream_->avail_in;
+}
+
 bool GzipStream::has_input() {
   if (stream_->avail_in == 0) {
     stream_->next_in = reinterpret_cast<Bytef*>(input_.data());
@@ -76,7 +80,7 @@ void GzipStream::check_size() const {
   if (unpacked_ > limits::kUnpackedBytes) {
     fail("{} unpacks to more than the limit of {}; unpack it first", name_, bytes_text(limits::kUnpackedBytes));
   }
-  if (unpacked_ > limits::kUnpackedFreelyBytes && unpacked_ / limits::kUnpackedRatio > packed_) {
+  if (swells_beyond(limits::kUnpackedFreelyBytes)) {
     fail("{} unpacks to more than {} times its size, past the limit; if it is real data, unpack it first", name_,
          limits::kUnpackedRatio);
   }

@@ -32,6 +32,8 @@ class GzipStream {
 
   /// Fills some of `chunk`. Returns 0 only at the end.
   std::size_t read(std::span<char> chunk);
+  /// Whether it has unpacked more than `bytes`, at a ratio past the limit.
+  [[nodiscard]] bool swells_beyond(std::size_t bytes) const;
 
  private:
   bool has_input();

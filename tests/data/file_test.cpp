@@ -64,11 +64,13 @@ TEST_F(File, DamagedGzipIsNamed) {
   EXPECT_TRUE(fails_with<InputError>(read(packed + "more"), {"a.gz", "damaged"}));
 }
 
-TEST_F(File, AGzipBombIsRefused) {
+TEST_F(File, AGzipBombIsRefusedBeforeMuchOfItIsHandedOn) {
   const std::string member = gzipped(std::string(1 << 20, 'a'));
   std::string bomb;
   for (int i = 0; i < 4096; ++i) bomb += member;
-  EXPECT_TRUE(fails_with<InputError>([&] { return read_bytes(folder.write("bomb", bomb)); }, {"bomb", "250 times"}));
+  FileReader file(folder.write("bomb", bomb));
+  EXPECT_TRUE(fails_with<InputError>([&] { return file.peek(4 << 20); }, {"bomb", "250 times"}));
+  EXPECT_EQ(read_bytes(folder.write("sparse", member + member + member)).size, 3U << 20);
 }
 
 TEST_F(File, ErrorsSayWhatTheFileLooksLike) {
