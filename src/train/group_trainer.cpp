@@ -149,10 +149,8 @@ void explain_cpu(const GroupTrainer& trainer, const Notify& notify) {
   const Runtime& runtime = trainer.job().runtime;
   if (!notify || runtime.device != Device::automatic || runtime.engine != "auto") return;
   if (trainer.backend().device() != Device::cpu) return;
-  const Backend& fastest = *backends().front();
-  const Refusal reason =
-      fastest.device() == Device::cpu ? "this build has no GPU engine" : fastest.why_not(trainer.job());
-  notify("training on the CPU: " + reason.value_or("no GPU engine took the job"));
+  const std::string no_gpu = describe_machine().why_no_gpu;
+  notify("training on the CPU: " + (no_gpu.empty() ? "no GPU engine can run this; --verbose says why" : no_gpu));
 }
 
 }  // namespace snapfit
