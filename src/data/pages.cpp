@@ -38,6 +38,12 @@ Bytes Pages::finish(std::size_t size) {
   return own_mapping(std::exchange(data_, nullptr), size_, size);
 }
 
+void prefer_huge_pages(void* start, std::size_t size) {
+  constexpr std::size_t kHugePage = 2 << 20;
+  if (size < 4 * kHugePage || std::align(kHugePage, kHugePage, start, size) == nullptr) return;
+  ::madvise(start, size / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
+
 std::size_t physical_memory() { return static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)); }
 
 std::optional<Bytes> map_file(int descriptor, std::size_t size) {

@@ -28,6 +28,9 @@ class Pages {
   std::size_t size_ = 0;
 };
 
+/// A hint for a large stretch of memory that is about to be written.
+void prefer_huge_pages(void* start, std::size_t size);
+
 /// The machine's, in bytes.
 std::size_t physical_memory();
 

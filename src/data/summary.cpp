@@ -15,17 +15,24 @@ namespace {
 constexpr std::array<std::string_view, 5> kKindNames = {"number", "category", "date", "identifier", "text"};
 
 void summarize_numbers(const Column& column, ColumnSummary& summary) {
-  summary.gaps = std::ranges::count_if(column.numbers, [](double x) { return std::isnan(x); });
-  if (summary.gaps == column.numbers.size()) return;
-  const double share = 1 / static_cast<double>(column.numbers.size() - summary.gaps);
-  summary.least = HUGE_VAL;
-  summary.most = -HUGE_VAL;
+  // Summing shares of the whole cannot overflow.
+  const double share = 1 / static_cast<double>(column.numbers.size());
+  double least = HUGE_VAL;
+  double most = -HUGE_VAL;
+  double sum = 0;
+  std::size_t count = 0;
   for (const double value : column.numbers) {
     if (std::isnan(value)) continue;
-    summary.least = std::min(summary.least, value);
-    summary.most = std::max(summary.most, value);
-    summary.mean += value * share;
+    least = std::min(least, value);
+    most = std::max(most, value);
+    sum += value * share;
+    ++count;
   }
+  summary.gaps = column.numbers.size() - count;
+  if (count == 0) return;
+  summary.least = least;
+  summary.most = most;
+  summary.mean = sum / (static_cast<double>(count) * share);
 }
 
 void summarize_categories(const Column& column, ColumnSummary& summary) {

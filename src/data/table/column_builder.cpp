@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "data/encoding/columns.hpp"
+#include "data/pages.hpp"
 #include "data/table/dates.hpp"
 #include "data/table/identifiers.hpp"
 #include "data/table/numbers.hpp"
@@ -21,7 +22,11 @@ template <class T>
 void make_room(std::vector<T>& values, std::size_t more) {
   constexpr std::size_t kLargeBytes = 256 << 20;
   if (values.size() + more <= values.capacity()) return;
-  values.reserve(values.size() * (values.size() * sizeof(T) < kLargeBytes ? 4 : 2) + more);
+  std::vector<T> larger;
+  larger.reserve(values.size() * (values.size() * sizeof(T) < kLargeBytes ? 4 : 2) + more);
+  prefer_huge_pages(larger.data(), larger.capacity() * sizeof(T));
+  larger.assign(values.begin(), values.end());
+  values.swap(larger);
 }
 
 /// Renames each level by `rename`, which returns nothing for a gap. Levels of one name become one.
@@ -88,10 +93,35 @@ void Strays::add(std::size_t more, std::size_t line, std::string_view text) {
   count += more;
 }
 
+std::int32_t& BlockLevels::slot_for(std::string_view text, std::size_t hash) {
+  for (std::size_t place = hash;; ++place) {
+    std::int32_t& slot = slots_[place & (slots_.size() - 1)];
+    if (slot < 0 || (levels_[slot].hash == hash && levels_[slot].cell.text == text)) return slot;
+  }
+}
+
+std::int32_t BlockLevels::code_of(const Cell& cell, std::size_t line) {
+  if (slots_.size() <= 4 * levels_.size()) {
+    slots_.assign(std::max<std::size_t>(16, 2 * slots_.size()), -1);
+    for (std::int32_t code = 0; const Level& level : levels_) slot_for(level.cell.text, level.hash) = code++;
+  }
+  const std::size_t hash = std::hash<std::string_view>()(cell.text);
+  std::int32_t& slot = slot_for(cell.text, hash);
+  if (slot < 0) {
+    slot = static_cast<std::int32_t>(levels_.size());
+    levels_.push_back({cell, line, hash});
+  }
+  return slot;
+}
+
+void BlockLevels::clear() {
+  levels_.clear();
+  slots_.clear();
+}
+
 void Piece::clear() {
   numbers.clear();
   codes.clear();
-  index.clear();
   levels.clear();
   strays = {};
 }
@@ -122,11 +152,9 @@ double ColumnBuilder::value_or_gap(const Cell& cell, std::size_t line, Strays& s
   return kGap;
 }
 
-void ColumnBuilder::read(const Cell& cell, std::size_t line, Piece& piece) const {
+void ColumnBuilder::read_text(const Cell& cell, std::size_t line, Piece& piece) const {
   if (column_.kind != ColumnKind::category) return piece.numbers.push_back(value_or_gap(cell, line, piece.strays));
-  const auto [entry, is_new] = piece.index.try_emplace(cell.text, static_cast<std::int32_t>(piece.levels.size()));
-  if (is_new) piece.levels.emplace_back(cell, line);
-  piece.codes.push_back(entry->second);
+  piece.codes.push_back(piece.levels.code_of(cell, line));
 }
 
 void ColumnBuilder::append(const Piece& piece, std::size_t first_line) {
@@ -135,7 +163,7 @@ void ColumnBuilder::append(const Piece& piece, std::size_t first_line) {
   column_.numbers.insert(column_.numbers.end(), piece.numbers.begin(), piece.numbers.end());
 
   std::vector<std::int32_t> own_codes;
-  for (const auto& [cell, line] : piece.levels) {
+  for (const auto& [cell, line, hash] : piece.levels.all()) {
     const auto [entry, is_new] = index_.try_emplace(clean_text(cell), static_cast<std::int32_t>(index_.size()));
     if (is_new) {
       column_.levels.push_back(entry->first);
@@ -158,6 +186,7 @@ void ColumnBuilder::settle(ColumnKind kind, Spelling spelling, std::string unit)
   column_.kind = kind;
   column_.spelling = spelling;
   unit_ = std::move(unit);
+  takes_bare_numbers_ = kind == ColumnKind::number && spelling.decimal == '.';
   if (kind == ColumnKind::category) return;
   const std::vector<std::size_t> counts = level_counts();
   std::vector<double> values;

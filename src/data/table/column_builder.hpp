@@ -38,12 +38,32 @@ struct Strays {
   void add(std::size_t more, std::size_t line, std::string_view text);
 };
 
+/// Numbers the distinct cells of one block, in the order that they come. Every category cell is
+/// looked up here, so it is a flat table: std::unordered_map took a fifth of the whole parse.
+class BlockLevels {
+ public:
+  struct Level {
+    Cell cell;
+    std::size_t first_line = 0;
+    std::size_t hash = 0;
+  };
+
+  std::int32_t code_of(const Cell& cell, std::size_t line);
+  [[nodiscard]] const std::vector<Level>& all() const { return levels_; }
+  void clear();
+
+ private:
+  std::int32_t& slot_for(std::string_view text, std::size_t hash);
+
+  std::vector<Level> levels_;
+  std::vector<std::int32_t> slots_;  ///< A power of two, at most a quarter in use. -1 is free.
+};
+
 /// One block's share of a column.
 struct Piece {
   std::vector<double> numbers;
   std::vector<std::int32_t> codes;
-  std::unordered_map<std::string_view, std::int32_t> index;
-  std::vector<std::pair<Cell, std::size_t>> levels;  ///< Each with the line that it is first on.
+  BlockLevels levels;
   Strays strays;
 
   void clear();
@@ -54,7 +74,10 @@ class ColumnBuilder {
   ColumnBuilder(std::string name, ColumnPlan plan);
 
   /// Any number of threads may do this at once, each into its own piece.
-  void read(const Cell& cell, std::size_t line, Piece& piece) const;
+  void read(const Cell& cell, std::size_t line, Piece& piece) const {
+    if (cell.is_bare_number && takes_bare_numbers_) return piece.numbers.push_back(cell.number);
+    if (column_.kind <= ColumnKind::date) read_text(cell, line, piece);
+  }
   /// Pieces come in the file's order. `first_line` is that of the piece's block.
   void append(const Piece& piece, std::size_t first_line);
 
@@ -68,12 +91,12 @@ class ColumnBuilder {
   [[nodiscard]] const ColumnPlan& plan() const { return plan_; }
   [[nodiscard]] const Column& column() const { return column_; }
   [[nodiscard]] bool settled() const { return settled_; }
-  [[nodiscard]] bool is_read() const { return column_.kind <= ColumnKind::date; }
   [[nodiscard]] const Strays& strays() const { return strays_; }
   [[nodiscard]] std::size_t first_line_of(std::size_t level) const { return first_lines_[level]; }
   [[nodiscard]] std::vector<std::size_t> level_counts() const;
 
  private:
+  void read_text(const Cell& cell, std::size_t line, Piece& piece) const;
   [[nodiscard]] std::optional<double> value_of(std::string_view text) const;
   [[nodiscard]] double value_or_gap(const Cell& cell, std::size_t line, Strays& strays) const;
   void forget_levels();
@@ -81,6 +104,7 @@ class ColumnBuilder {
   ColumnPlan plan_;
   Column column_;
   bool settled_ = false;
+  bool takes_bare_numbers_ = false;
   std::string unit_;
   std::unordered_map<std::string, std::int32_t> index_;
   std::vector<std::size_t> first_lines_;

@@ -93,8 +93,13 @@ bool looks_like_header(Records records) {
   return records[0].count(Content::value) == 0 && records[0].filled() > 0 && !words_recur(records);
 }
 
+/// A single word among numbers is a stray, so it takes two, or one with dashes and blanks all round it.
 bool is_units_row(Records records) {
-  return records.size() > 2 && records[0].count(Content::value) == 0 && count_over_values(records, Content::word) >= 2;
+  if (records.size() < 3 || records[0].count(Content::value) > 0) return false;
+  const std::size_t units = count_over_values(records, Content::word);
+  const bool has_dash =
+      std::ranges::any_of(records[0].cells, [](const Cell& cell) { return trimmed(cell.text) == "-"; });
+  return units >= 2 || (has_dash && units == records[0].count(Content::word));
 }
 
 /// Leaves out the last columns if they are empty, as after a separator at the end of each line.

@@ -21,8 +21,8 @@ constexpr int kMostThreads = 16;
 void check_marks(const LoadOptions& options) {
   if (options.decimal && options.decimal != '.' && options.decimal != ',') fail("--decimal must be '.' or ','");
   if (const char c = options.separator.value_or(',');
-      c == '"' || c == '\r' || c == '.' || is_digit(c) || is_letter(c)) {
-    fail("--separator cannot be a letter, a digit, a point or a quote");
+      c == '"' || c == '\r' || c == '.' || c == '-' || c == '+' || is_digit(c) || is_letter(c)) {
+    fail("--separator cannot be a letter, a quote or part of a number");
   }
 }
 
@@ -115,8 +115,7 @@ void Scanner::cut_block(std::string& text) {
 bool Scanner::is_row(const std::vector<Cell>& cells, std::size_t line) const {
   const std::size_t width = columns_.size();
   const auto same = [](const Cell& cell, const std::string& name) { return cell.text == name; };
-  const bool may_be_header =
-      width > 1 && !layout_.header.empty() && !is_digit(cells.back().text.empty() ? ' ' : cells.back().text.front());
+  const bool may_be_header = width > 1 && !cells[0].is_bare_number;
   if (may_be_header && std::ranges::equal(cells, layout_.header, same)) return false;
   if (cells.size() >= width && std::all_of(cells.begin() + static_cast<std::ptrdiff_t>(width), cells.end(), is_blank))
     return true;
@@ -136,8 +135,9 @@ void Scanner::parse(Block& block) const {
     for (std::vector<Cell> cells; tokenizer.next(cells);) {
       const std::size_t line = tokenizer.record_line();
       if (!is_row(cells, line)) continue;
-      for (std::size_t i = 0; i < columns_.size(); ++i) {
-        if (columns_[i].is_read()) columns_[i].read(cells[i], line, block.pieces[i]);
+      for (std::size_t i = 0; const ColumnBuilder& column : columns_) {
+        column.read(cells[i], line, block.pieces[i]);
+        ++i;
       }
       for (std::size_t i = 0; i < kept_columns_.size(); ++i) block.kept[i].push_back(raw_text(cells[kept_columns_[i]]));
       ++rows;

@@ -1,6 +1,10 @@
 #include "data/table/tokenizer.hpp"
 
+#include <fast_float/fast_float.h>
+
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "core/format.hpp"
 #include "core/limits.hpp"
@@ -59,6 +63,34 @@ Closing find_closing(std::string_view text, std::size_t open, char separator) {
   return {.is_plain_text = has_partner};
 }
 
+/// Up to 15 digits make an exact double, so one division by an exact power of ten rounds correctly.
+constexpr int kShortDigits = 15;
+constexpr int kShortNumberBytes = kShortDigits + 2;
+
+/// Returns where it stopped, which may be in the middle of a longer number, or null if there is none.
+const char* read_short_number(const char* at, double& number) {
+  static constexpr std::array<double, kShortDigits + 1> kPowers = {1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                                                   1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+  static constexpr std::array<double, 2> kSigns = {1, -1};
+  const int minuses = *at == '-' ? 1 : 0;
+  at += minuses;
+  const char* const first = at;
+  std::int64_t digits = 0;
+  const auto take_digits = [&](const char* limit) {
+    for (; at != limit && is_digit(*at); ++at) digits = digits * 10 + (*at - '0');
+  };
+  take_digits(first + kShortDigits);
+  if (at == first) return nullptr;
+  std::ptrdiff_t places = 0;
+  if (*at == '.') {
+    const char* const fraction = ++at;
+    take_digits(first + kShortDigits + 1);
+    places = at - fraction;
+  }
+  number = static_cast<double>(digits) / kPowers[places] * kSigns[minuses];
+  return at;
+}
+
 std::size_t count_line_ends(std::string_view text) {
   std::size_t count = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
@@ -88,16 +120,12 @@ bool Tokenizer::next(std::vector<Cell>& cells) {
 void Tokenizer::read_record(std::vector<Cell>& cells) {
   cells.clear();
   const std::string_view text = text_;
-  while (true) {
-    const std::size_t content = skip_padding(text, at_, separator_);
-    const std::size_t start = separator_ == ' ' ? content : at_;
-    at_ = content;
+  while (!read_short_numbers(cells)) {
+    const std::size_t padded_start = std::exchange(at_, skip_padding(text, at_, separator_));
+    const std::size_t start = separator_ == ' ' ? at_ : padded_start;
     if (separator_ == ' ' && (at_ == text.size() || is_line_end(text[at_]))) break;
     if (at_ == text.size() || text[at_] != '"' || !read_quoted(cells)) {
-      std::size_t end = content;
-      while (end < text.size() && !ends_cell_[static_cast<unsigned char>(text[end])]) ++end;
-      cells.emplace_back().text = {text.data() + start, end - start};
-      at_ = end;
+      read_unquoted(start, cells.emplace_back());
     }
     if (cells.size() > limits::kColumns)
       throw LineError(lines_, formatted("it has more than {} cells", limits::kColumns));
@@ -107,6 +135,41 @@ void Tokenizer::read_record(std::vector<Cell>& cells) {
   if (at_ == text.size()) return;
   at_ += text.substr(at_).starts_with("\r\n") ? 2 : 1;
   ++lines_;
+}
+
+/// Takes a run of cells such as 12 and -0.5, which fill most files. True if it reaches the record's end.
+bool Tokenizer::read_short_numbers(std::vector<Cell>& cells) {
+  const char* const last = text_.data() + text_.size();
+  const char separator = separator_;
+  const char* start = text_.data() + at_;
+  // With room ahead for the longest short number, no byte needs its own check against the end.
+  while (last - start > kShortNumberBytes && cells.size() < limits::kColumns) {
+    double number = 0;
+    const char* const end = read_short_number(start, number);
+    if (end == nullptr || (*end != separator && !is_line_end(*end))) break;
+    Cell& cell = cells.emplace_back();
+    cell.text = {start, end};
+    cell.is_bare_number = true;
+    cell.number = number;
+    if (is_line_end(*end)) {
+      at_ = end - text_.data();
+      return true;
+    }
+    start = end + 1;
+  }
+  at_ = start - text_.data();
+  return false;
+}
+
+void Tokenizer::read_unquoted(std::size_t start, Cell& cell) {
+  const char* const last = text_.data() + text_.size();
+  const char* const content = text_.data() + at_;
+  const auto [after_number, error] = fast_float::from_chars(content, last, cell.number);
+  const char* end = error == std::errc() ? after_number : content;
+  while (end != last && !ends_cell_[static_cast<unsigned char>(*end)]) ++end;
+  cell.is_bare_number = error == std::errc() && end == after_number && std::isfinite(cell.number);
+  cell.text = {text_.data() + start, end};
+  at_ = end - text_.data();
 }
 
 bool Tokenizer::read_quoted(std::vector<Cell>& cells) {
@@ -163,6 +226,6 @@ std::string clean_text(const Cell& cell) {
   return with_joined_accents(std::move(text));
 }
 
-bool is_blank(const Cell& cell) { return trimmed(cell.text).empty(); }
+bool is_blank(const Cell& cell) { return !cell.is_bare_number && trimmed(cell.text).empty(); }
 
 }  // namespace snapfit::table

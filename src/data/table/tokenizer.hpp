@@ -16,6 +16,9 @@ inline constexpr char kNoSeparator = '\n';
 struct Cell {
   std::string_view text;  ///< Within its quotes, if it has any, and not yet unescaped.
   bool quoted = false;
+  /// Most cells are bare numbers such as -1.5e3. Reading them while looking for their end saves a pass.
+  bool is_bare_number = false;
+  double number = 0;
 };
 
 /// A fault at a line of some piece of text, counted from 0. Whoever knows the piece's place reports it.
@@ -39,6 +42,8 @@ class Tokenizer {
 
  private:
   void read_record(std::vector<Cell>& cells);
+  bool read_short_numbers(std::vector<Cell>& cells);
+  void read_unquoted(std::size_t start, Cell& cell);
   bool read_quoted(std::vector<Cell>& cells);
 
   std::string_view text_;

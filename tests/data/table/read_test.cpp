@@ -59,6 +59,7 @@ TEST(Table, EveryDialectGivesTheCleanTable) {
       "Sales, by district\nExported,2024-01-31\na,b,y\n1234.5,Süd,1\n2.25,Nord,0\n",
       "Sales,,\n,,\na,b,y\n1234.5,Süd,1\n2.25,Nord,0\nTotal,,1\n",
       "# made by a script\n# a,b,y\n1234.5,Süd,1\n# half way\n2.25,Nord,0\n",
+      "a,b,y\nkg,,-\n1234.5,Süd,1\n2.25,Nord,0\n",
       "a,b,y\nkg,,count\n1234.5,Süd,1\n2.25,Nord,0\n",
       "a,b,y\n1234.5,Süd,1\na,b,y\n2.25,Nord,0\n",
       "```csv\na,b,y\n1234.5,Süd,1\n2.25,Nord,0\n```\n",
@@ -179,6 +180,22 @@ TEST(Table, NumbersAsPeopleWriteThem) {
        {"1,23", "0,123", "1234,567", "1.2.3", "--1", "inf", "1e999", "0x10", "12-3", "$", "%", "1 2"}) {
     EXPECT_EQ(table::parse_number(text, '.'), std::nullopt) << text;
   }
+}
+
+TEST(Table, NumbersOfEveryLengthRoundCorrectly) {
+  std::mt19937 random(2);
+  std::string file = "x\n";
+  std::vector<double> expected;
+  for (int row = 0; row < 60'000; ++row) {
+    std::string text = std::to_string(1 + random() % 9);
+    for (unsigned digits = random() % 20; digits > 0; --digits) text += static_cast<char>('0' + random() % 10);
+    if (row % 5 != 0) text.insert(random() % (text.size() + 1), ".");
+    if (row % 3 == 0) text.insert(0, "-");
+    if (row % 11 == 0) text += "e-7";
+    expected.push_back(std::stod(text));
+    file += text + "\n";
+  }
+  EXPECT_TRUE(read_table(source_of(file), {}).columns[0].numbers == expected);
 }
 
 TEST(Table, DatesAsPeopleWriteThem) {
