@@ -7,6 +7,7 @@
 #include "engine/openacc/backend.hpp"
 #include "engine/reference/backend.hpp"
 #include "engine/select.hpp"
+#include "engine/tiled/backend.hpp"
 
 namespace snapfit {
 
@@ -14,6 +15,8 @@ std::span<const Backend* const> backends() {
   static const std::array all = {
       // On the GPU.
       &fused_backend(),
+      &cublas_backend(),
+      &tiled_backend(),
       &naive_backend(),
 
       // On the CPU.

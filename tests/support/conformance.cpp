@@ -117,7 +117,7 @@ void expect_best_is_kept(const Job& job, Engine& engine) {
 
 }  // namespace
 
-void expect_conformance(const Backend& backend, const JobSpec& spec, const Runtime& runtime) {
+void expect_conformance(const Backend& backend, const JobSpec& spec, const Runtime& runtime, double slack) {
   Job job = make_job(spec);
   job.runtime = runtime;
   ASSERT_EQ(backend.why_not(job), Refusal());
@@ -129,7 +129,8 @@ void expect_conformance(const Backend& backend, const JobSpec& spec, const Runti
   if (runtime.precision != Precision::automatic) {
     EXPECT_EQ(info.precision, runtime.precision);
   }
-  const Tolerance tolerance = tolerance_for(info.precision);
+  const Tolerance usual = tolerance_for(info.precision);
+  const Tolerance tolerance{slack * usual.update, slack * usual.output};
 
   const std::vector<int> members = all_members(job);
   const EpochLosses actual = engine->advance(members, {0, spec.steps});

@@ -15,7 +15,8 @@ std::vector<JobSpec> deep_cases();
 
 /// Checks, against the reference: each tensor's update and moments, epoch losses, validation scores
 /// and predictions. Then checks that a second run, cut into other calls and moved to a new engine half
-/// way, gives the same bytes, and that `keep_best` keeps. A refusal is a failure.
-void expect_conformance(const Backend& backend, const JobSpec& spec, const Runtime& runtime);
+/// way, gives the same bytes, and that `keep_best` keeps. A refusal is a failure. `slack` multiplies
+/// the tolerances.
+void expect_conformance(const Backend& backend, const JobSpec& spec, const Runtime& runtime, double slack = 1);
 
 }  // namespace snapfit::test

@@ -1,0 +1,88 @@
+#include "engine/tiled/backend.hpp"
+
+#include "engine/tiled/cublas.hpp"
+#include "engine/tiled/engine.hpp"
+#include "engine/tiled/tiling.hpp"
+
+namespace snapfit {
+namespace {
+
+using namespace tiled;
+
+class TiledBackend : public Backend {
+ public:
+  explicit TiledBackend(const Variant& variant) : variant_(variant) {}
+
+  [[nodiscard]] std::string_view name() const override { return variant_.name; }
+  [[nodiscard]] Device device() const override { return Device::cuda; }
+
+  [[nodiscard]] Refusal why_not(const Job& job) const override {
+    return why_not_run(job.graph, job.runtime, job.batching.size);
+  }
+  [[nodiscard]] Refusal why_not(const PredictJob& job) const override { return why_not_run(job.graph, job.runtime, 1); }
+
+  [[nodiscard]] std::unique_ptr<Engine> make_engine(const Job& job) const override {
+    return tiled::make_engine(job, variant_);
+  }
+  [[nodiscard]] std::unique_ptr<Predictor> make_predictor(const PredictJob& job) const override {
+    return tiled::make_predictor(job, variant_);
+  }
+
+ private:
+  static Refusal why_not_run(const Graph& graph, const Runtime& runtime, std::size_t rows) {
+    if (Refusal reason = gpu::why_unavailable(runtime)) return reason;
+    return Plan(graph, precision_for(runtime)).why_too_large(rows);
+  }
+
+  Variant variant_;
+};
+
+class CublasBackend final : public TiledBackend {
+ public:
+  CublasBackend() : TiledBackend({"cublas", open_cublas}) {}
+
+  [[nodiscard]] Refusal why_not(const Job& job) const override {
+    if (Refusal reason = TiledBackend::why_not(job)) return reason;
+    if (job.runtime.engine == "auto" && !cublas_pays(job, gpu::limits_of(job.runtime))) return kNoGain;
+    return why_no_cublas();
+  }
+
+  [[nodiscard]] Refusal why_not(const PredictJob& job) const override {
+    if (Refusal reason = TiledBackend::why_not(job)) return reason;
+    return job.runtime.engine == "auto" ? kNoGain : why_no_cublas();
+  }
+
+ private:
+  static constexpr const char* kNoGain = "cuBLASLt would not win back the time that it takes to load";
+};
+
+}  // namespace
+
+bool tiled::cublas_pays(const Job& job, const gpu::Limits& limits) {
+  // Smaller products are bound by launches, of which the library takes more.
+  constexpr double kLeastProduct = 1e9;
+  // About two seconds of our tf32 products. The library saves a third of that or more, and loads in up to 0.7 s.
+  constexpr double kLeastInAll = 5e13;
+  const Precision precision = precision_for(job.runtime);
+  if (has_group_products(limits, precision)) return false;
+  double large = 0;
+  for (const Node& node : job.graph.nodes) {
+    const double product = 1.0 * job.batching.size * node.input.size() * node.output.size();
+    if (node.operation == Operation::dense && product >= kLeastProduct) large += product;
+  }
+  double steps = 0;
+  for (const Member& member : job.members) steps += static_cast<double>(member.settings.total_steps);
+  return large * steps >= kLeastInAll;
+}
+
+const Backend& tiled_backend() {
+  static const TiledBackend backend({"tiled"});
+  return backend;
+}
+
+const Backend& cublas_backend() {
+  static const CublasBackend backend;
+  return backend;
+}
+
+}  // namespace snapfit

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "engine/engine.hpp"
+
+namespace snapfit {
+
+/// Our own tensor-core kernels, for any model, with each step replayed as a CUDA graph.
+const Backend& tiled_backend();
+
+/// `tiled`, with the products of dense layers done by cuBLASLt.
+const Backend& cublas_backend();
+
+}  // namespace snapfit

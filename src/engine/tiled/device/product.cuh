@@ -1,0 +1,158 @@
+// The one matrix product: a pipeline of copies into shared memory, a core that multiplies, and a sink.
+#pragma once
+
+#include "engine/tiled/device/sink.cuh"
+#include "engine/tiled/device/warp_core.cuh"
+
+namespace snapfit::tiled {
+
+template <template <Precision, TileShape, bool, bool> class AnyCore, Precision kType, TileShape kTile, Role kRole>
+class BlockProduct {
+ public:
+  SNAPFIT_DEVICE explicit BlockProduct(const Product& product)
+      : product_(product),
+        first_row_(product.column_tiles.divide(blockIdx.x).quotient * kTile.rows),
+        first_column_(product.column_tiles.divide(blockIdx.x).remainder * kTile.columns) {}
+
+  SNAPFIT_DEVICE void run() {
+    const MatrixOperand matrix(product_.matrix);
+    const WindowOperand<kRole == Role::data> windows(product_.windows);
+    if constexpr (kRole == Role::weights) {
+      multiply(matrix, windows);
+      store_sums();
+    } else {
+      multiply(windows, matrix);
+      stage_sums();
+      if (is_cheap(product_.sink.activation)) {
+        empty_stage<true>();
+      } else {
+        empty_stage<false>();
+      }
+    }
+  }
+
+ private:
+  static constexpr bool kTransposedA = kRole == Role::weights;
+  static constexpr bool kTransposedB = kRole != Role::forward;
+  static constexpr Storage kStorage = storage_for(kType);
+  static constexpr int kStageBytes = kTile.stage_bytes();
+  using Core = AnyCore<kType, kTile, kTransposedA, kTransposedB>;
+
+  template <class A, class B>
+  SNAPFIT_DEVICE void multiply(A a_operand, B b_operand) {
+    constexpr int kAhead = kTile.stages - 1 - Core::kLag;
+    constexpr int kTileOfB = kTile.rows * kLineBytes;
+    const TileLoader<A, kTransposedA, kTile.rows, kStepDepth<kType>, kTile.threads> a(a_operand, first_row_);
+    const TileLoader<B, kTransposedB, kTile.columns, kStepDepth<kType>, kTile.threads> b(b_operand, first_column_);
+    const u32 first = blockIdx.y * product_.steps_per_part;
+    const int steps = lesser(static_cast<int>(product_.steps_per_part), static_cast<int>(product_.steps - first));
+    const auto stage = [](u32 step) { return gpu::dynamic_shared() + step % kTile.stages * kStageBytes; };
+    const auto load = [&](int step) {
+      if (step < steps) {
+        a.load(stage(step), first + step);
+        b.load(stage(step) + kTileOfB, first + step);
+      }
+      gpu::commit_copies();
+    };
+#pragma unroll 1
+    for (int step = 0; step < kAhead; ++step) load(step);
+#pragma unroll 1
+    for (int step = 0; step < steps; ++step) {
+      gpu::wait_for_copies<kAhead - 1>();
+      core_.publish();
+      // Now this step's tiles are whole, and every warp has left the stage that is filled next.
+      __syncthreads();
+      core_.start(stage(step), stage(step) + kTileOfB);
+      load(step + kAhead);
+      core_.finish(stage(step), stage(step) + kTileOfB);
+    }
+    core_.drain();
+  }
+
+  /// Weight gradients are plain fp32, and four lanes' pairs already fill a sector.
+  SNAPFIT_DEVICE void store_sums() const {
+    float* corner = static_cast<float*>(product_.sink.tensor.data) +
+                    (u64{blockIdx.y} * product_.rows + first_row_) * product_.columns + first_column_;
+    core_.for_each_pair([&](int row, int column, float2 sums) {
+      if (first_row_ + row < product_.rows && first_column_ + column < product_.columns) {
+        *reinterpret_cast<float2*>(corner + static_cast<u64>(row) * product_.columns + column) = sums;
+      }
+    });
+  }
+
+  /// The other results pass through shared memory, to leave as whole octets. A row there has the first
+  /// halves of its octets, then the second halves, so that neither side meets a bank conflict.
+  static SNAPFIT_DEVICE float* staged(u32 row, u32 column) {
+    constexpr u32 kPitch = kTile.columns + kOctet;
+    static_assert(kTile.rows * kPitch * sizeof(float) <= kTile.stages * kStageBytes);
+    return reinterpret_cast<float*>(gpu::dynamic_shared()) + row * kPitch + column / 4 % 2 * (kPitch / 2) +
+           column / kOctet * 4 + column % 4;
+  }
+
+  SNAPFIT_DEVICE void stage_sums() const {
+    __syncthreads();
+    core_.for_each_pair(
+        [&](int row, int column, float2 sums) { *reinterpret_cast<float2*>(staged(row, column)) = sums; });
+    __syncthreads();
+  }
+
+  /// The sink, with all that is known at compile time made plain to the compiler.
+  [[nodiscard]] SNAPFIT_DEVICE Sink known_sink() const {
+    Sink sink = product_.sink;
+    sink.direction = kRole == Role::forward ? Direction::forward : Direction::backward;
+    if (kRole == Role::forward) sink.addend.data = nullptr;
+    sink.saved.storage = sink.addend.storage = kStorage;
+    sink.tensor.storage = sink.tensor.storage == Storage::f32 ? Storage::f32 : kStorage;
+    return sink;
+  }
+
+  template <bool kCheap>
+  SNAPFIT_DEVICE void empty_stage() const {
+    constexpr int kAcross = kTile.columns / kOctet;
+    constexpr int kDown = kTile.threads / kAcross;
+    // Backward, the sink reads from device memory, and several of those reads must be in flight.
+    constexpr int kAtOnce = !kCheap                                                                  ? 1
+                            : kRole == Role::data && kTile.resident == 1 && kStorage != Storage::f32 ? 8
+                                                                                                     : 2;
+    const u32 column = threadIdx.x % kAcross * kOctet;
+    if (first_column_ + column >= product_.columns) return;
+    const Sink sink = known_sink();
+    const u32 row_octets = product_.columns / kOctet;
+    const u32 own_octet = (first_column_ + column) / kOctet;
+    const u32 corner = (blockIdx.y * product_.rows + first_row_) * row_octets + own_octet;
+    const u32 rows = lesser<u32>(kTile.rows, product_.rows - first_row_);
+    const Octet bias = kRole == Role::forward && product_.bias != nullptr ? load(product_.bias, own_octet) : Octet(0.F);
+#pragma unroll 1
+    for (u32 first = threadIdx.x / kAcross; first < rows; first += kAtOnce * kDown) {
+      SinkInputs inputs[kAtOnce];
+      unrolled<kAtOnce>(
+          [&](int i) { inputs[i] = fetch(sink, corner + lesser(first + i * kDown, rows - 1) * row_octets); });
+      unrolled<kAtOnce>([&](int i) {
+        const u32 row = first + i * kDown;
+        if (row >= rows) return;
+        const Octet sums(*reinterpret_cast<const float4*>(staged(row, column)),
+                         *reinterpret_cast<const float4*>(staged(row, column + 4)));
+        put<kCheap>(sink, corner + row * row_octets, kRole == Role::forward ? sums + bias : sums, inputs[i]);
+      });
+    }
+  }
+
+  const Product& product_;
+  u32 first_row_;
+  u32 first_column_;
+  Core core_;
+};
+
+}  // namespace snapfit::tiled
+
+/// Defines tiled_ROLE_TYPE_NAME for the three roles.
+#define SNAPFIT_PRODUCT_KERNELS(Core, type, name, tile)   \
+  SNAPFIT_PRODUCT_KERNEL(Core, type, name, tile, forward) \
+  SNAPFIT_PRODUCT_KERNEL(Core, type, name, tile, data)    \
+  SNAPFIT_PRODUCT_KERNEL(Core, type, name, tile, weights)
+
+#define SNAPFIT_PRODUCT_KERNEL(Core, type, name, tile, role)                    \
+  extern "C" __global__ void __launch_bounds__(tile.threads, tile.resident)     \
+      tiled_##role##_##type##_##name(const __grid_constant__ Product product) { \
+    BlockProduct<Core, Precision::type, tile, Role::role>(product).run();       \
+  }

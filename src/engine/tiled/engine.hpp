@@ -1,0 +1,16 @@
+#pragma once
+
+#include "engine/engine.hpp"
+#include "engine/tiled/dense_library.hpp"
+
+namespace snapfit::tiled {
+
+/// The precision that `runtime` comes to.
+inline Precision precision_for(const Runtime& runtime) {
+  return runtime.precision == Precision::automatic ? Precision::bf16 : runtime.precision;
+}
+
+std::unique_ptr<Engine> make_engine(const Job& job, const Variant& variant);
+std::unique_ptr<Predictor> make_predictor(const PredictJob& job, const Variant& variant);
+
+}  // namespace snapfit::tiled

@@ -1,0 +1,150 @@
+// The layers that are neither products nor normalisation. A thread makes one octet of the result.
+#include "core/dropout.hpp"
+#include "engine/tiled/device/pooling.cuh"
+#include "engine/tiled/device/reduce.cuh"
+#include "engine/tiled/device/sink.cuh"
+
+namespace snapfit::tiled {
+namespace {
+
+/// Gives the sink `make(octet)` for this thread's octet.
+template <class Arguments, class Make>
+SNAPFIT_DEVICE void make_octet(const Arguments& arguments, Make make) {
+  const u32 octet = thread_in_grid();
+  if (octet >= arguments.octets) return;
+  const SinkInputs inputs = fetch(arguments.sink, octet);
+  put(arguments.sink, octet, make(octet), inputs);
+}
+
+/// The octet of `value(row, feature)`, for features in channel, height, width order.
+template <class Value>
+SNAPFIT_DEVICE Octet gather_features(const Layout& layout, u32 octet, Value value) {
+  const Site site = layout.site(octet);
+  return changed_in_turn(Octet(0.F), [&](float padding, int i) {
+    return site.channel + i < layout.extent.channels ? value(site.row, layout.feature(site, i)) : padding;
+  });
+}
+
+SNAPFIT_DEVICE Octet tap_share(const Pooling& pooling) { return Octet(1.F / static_cast<float>(pooling.taps())); }
+
+SNAPFIT_DEVICE Octet pool_window(const Pooling& pooling, const Tensor& source, u32 octet) {
+  if (!pooling.takes_largest) {
+    Octet sum(0.F);
+    for_taps(pooling, source, octet, [&](int /*tap*/, const Octet& values) { sum = sum + values; });
+    return sum * tap_share(pooling);
+  }
+  Winners winners;
+  for_taps(pooling, source, octet, [&](int tap, const Octet& values) { winners.offer(tap, values, values); });
+  if (pooling.winners) store(pooling.winners, octet, winners.taps);
+  return winners.values;
+}
+
+/// The sum of the gradients that reach an input pixel from the windows over it.
+SNAPFIT_DEVICE Octet unpool(const Pooling& pooling, const Tensor& gradient, u32 octet) {
+  const Window& window = pooling.window;
+  const Extent& pooled = pooling.output.extent;
+  const Site site = pooling.input.site(octet);
+  const int last_y = lesser(static_cast<int>(pooling.stride.divide(site.y).quotient), pooled.height - 1);
+  const int last_x = lesser(static_cast<int>(pooling.stride.divide(site.x).quotient), pooled.width - 1);
+  Octet sum(0.F);
+  for (int y = last_y; y >= 0 && site.y - y * window.stride < window.height; --y) {
+    for (int x = last_x; x >= 0 && site.x - x * window.stride < window.width; --x) {
+      const u32 over = pooling.output.octet({site.row, y, x, site.channel});
+      const int tap = (site.y - y * window.stride) * window.width + site.x - x * window.stride;
+      const Stored winners = pooling.takes_largest ? fetch(pooling.winners, over) : Stored{};
+      const Octet values = load(gradient, over);
+      sum = sum + (pooling.takes_largest ? where_won(values, decode(pooling.winners, winners), tap) : values);
+    }
+  }
+  return pooling.takes_largest ? sum : sum * tap_share(pooling);
+}
+
+SNAPFIT_DEVICE float input_feature(const Embedding& embedding, u32 row, int feature) {
+  return static_cast<const float*>(embedding.input.data)[embedding.input_layout.position(row, feature)];
+}
+
+SNAPFIT_DEVICE float embedded_feature(const Embedding& embedding, const float* parameters, u32 row, int feature) {
+  if (feature < embedding.columns[0].output) return input_feature(embedding, row, feature);
+  int low = 0;
+  for (int high = embedding.column_count; high - low > 1;) {
+    const int middle = (low + high) / 2;
+    (embedding.columns[middle].output <= feature ? low : high) = middle;
+  }
+  const EmbeddedColumn column = embedding.columns[low];
+  const int category = column.category(input_feature(embedding, row, column.input));
+  return parameters[column.weights + category * column.size + feature - column.output];
+}
+
+/// A warp sums, over the rows that have `category`, the gradients of up to eight positions from `first`.
+SNAPFIT_DEVICE void sum_category(const EmbedBackward& embed, const EmbeddedColumn& column, int category, int first) {
+  const int count = lesser(kOctet, column.size - first);
+  Octet sums(0.F);
+  for (u32 row = WarpLanes::index(); row < embed.rows; row += kWarp) {
+    if (column.category(input_feature(embed.embedding, row, column.input)) != category) continue;
+    const u64 position = embed.layout.position(row, column.output + first);
+    sums = sums + octet_of([&](int i) { return i < count ? load_value(embed.gradient, position + i) : 0.F; });
+  }
+  changed_in_turn(sums, [&](float part, int i) {
+    const float sum = WarpLanes::sum(part);
+    if (WarpLanes::index() == 0 && i < count) embed.tables[column.weights + category * column.size + first + i] = sum;
+    return sum;
+  });
+}
+
+}  // namespace
+
+extern "C" __global__ void tiled_join_parts(const __grid_constant__ JoinParts join) {
+  make_octet(join, [&](u32 octet) {
+    Octet sum = join.bias != nullptr ? load(join.bias, join.sink.layout.octets.divide(octet).remainder) : Octet(0.F);
+#pragma unroll 8
+    for (int part = 0; part < join.parts; ++part) sum = sum + load(join.sums, part * join.octets + octet);
+    return sum;
+  });
+}
+
+extern "C" __global__ void tiled_pointwise(const __grid_constant__ Pointwise pass) {
+  make_octet(pass, [&](u32 octet) {
+    const Octet values = load(pass.source, octet);
+    if (pass.state == nullptr) return values;
+    const DropoutMask mask = dropout_mask(pass.settings, pass.state->step, pass.node, pass.rate);
+    const Layout& layout = pass.sink.layout;
+    const Site site = layout.site(octet);
+    return values * octet_of([&](int i) { return mask(site.row * layout.extent.size() + layout.feature(site, i)); });
+  });
+}
+
+extern "C" __global__ void tiled_rearrange(const __grid_constant__ Rearrange copy) {
+  make_octet(copy, [&](u32 octet) {
+    return gather_features(copy.sink.layout, octet, [&](u32 row, int feature) {
+      return load_value(copy.source, copy.layout.position(row, feature));
+    });
+  });
+}
+
+extern "C" __global__ void tiled_pool_forward(const __grid_constant__ PoolForward pool) {
+  make_octet(pool, [&](u32 octet) { return pool_window(pool.pooling, pool.source, octet); });
+}
+
+extern "C" __global__ void tiled_pool_backward(const __grid_constant__ PoolBackward pool) {
+  make_octet(pool, [&](u32 octet) { return unpool(pool.pooling, pool.source, octet); });
+}
+
+extern "C" __global__ void tiled_embed_forward(const __grid_constant__ EmbedForward embed) {
+  make_octet(embed, [&](u32 octet) {
+    return gather_features(embed.sink.layout, octet, [&](u32 row, int feature) {
+      return embedded_feature(embed.embedding, embed.parameters, row, feature);
+    });
+  });
+}
+
+/// Each `blockIdx.x` is a column, whose categories are dealt round its warps.
+extern "C" __global__ void tiled_embed_backward(const __grid_constant__ EmbedBackward embed) {
+  constexpr int kWarps = kThreads / kWarp;
+  const EmbeddedColumn column = embed.embedding.columns[blockIdx.x];
+  const u32 octets = ceil_div(column.size, kOctet);
+  for (u32 i = blockIdx.y * kWarps + threadIdx.x / kWarp; i < column.categories * octets; i += gridDim.y * kWarps) {
+    sum_category(embed, column, static_cast<int>(i / octets), static_cast<int>(i % octets) * kOctet);
+  }
+}
+
+}  // namespace snapfit::tiled

@@ -1,0 +1,272 @@
+#include "engine/tiled/operations.hpp"
+
+namespace snapfit::tiled {
+
+Operations::Operations(const Plan& plan, Capacity capacity, const Variant& variant, gpu::Context& context,
+                       gpu::Stream& stream)
+    : plan_(plan),
+      context_(context),
+      stream_(stream),
+      arena_(&context),
+      space_(plan, capacity, context.limits(), variant.open_library != nullptr, arena_),
+      library_(variant.open_library != nullptr ? variant.open_library(context, stream) : nullptr) {
+  stream.upload(space_.embedded(), plan.embedded().data(), plan.embedded().size() * sizeof(EmbeddedColumn));
+  if (capacity.training == 0) return;
+  // The kernels that fill these two leave their padding alone.
+  const int last = plan.last_tensor();
+  stream.zero(space_.gradient(last).data,
+              capacity.training * plan.layout(last).row_values() * bytes_of(plan.storage()));
+  if (plan.embedded().empty()) return;
+  const Node& embed = plan.graph().nodes[0];
+  stream.zero(space_.of(embed).weight_gradient.values, plan.parameters(embed).weights.size * sizeof(float));
+}
+
+std::size_t Operations::bytes_needed(const Plan& plan, Capacity capacity, const Variant& variant,
+                                     const gpu::Limits& limits) {
+  Arena counter;
+  const Workspace counted(plan, capacity, limits, variant.open_library != nullptr, counter);
+  return counter.bytes();
+}
+
+Outputs Operations::outputs() const {
+  const int last = plan_.last_tensor();
+  return {pass_.rows, static_cast<const float*>(space_.values(last).data), plan_.layout(last)};
+}
+
+void Operations::refresh(const Weights& weights) {
+  if (plan_.storage() == Storage::f32) return;
+  const auto count = static_cast<u32>(plan_.size() / kOctet);
+  run(launch_for_threads(count),
+      Pointwise{.octets = count, .source = {weights.parameters}, .sink = {weights.operands}});
+}
+
+void Operations::load(LoadBatch batch) {
+  batch.image = Layout(plan_.graph().input);
+  batch.state = space_.state();
+  batch.tensor = space_.values(0);
+  batch.layout = plan_.layout(0);
+  batch.octets = pass_.rows * batch.layout.row_octets();
+  run(launch_for_threads(batch.octets), batch);
+}
+
+// ---- Sinks
+
+Sink Operations::output_sink(const Node& node) const {
+  return {space_.values(node.index + 1), plan_.layout(node.index + 1), Direction::forward, node.activation,
+          training() ? space_.of(node).before_activation : Tensor{}};
+}
+
+Sink Operations::plain_gradient_sink(int tensor) const {
+  return {space_.gradient(tensor), plan_.layout(tensor), Direction::backward};
+}
+
+Sink Operations::sloped_gradient_sink(int tensor) const {
+  Sink sink = plain_gradient_sink(tensor);
+  sink.activation = plan_.pending_activation(tensor);
+  if (sink.activation == Activation::identity) return sink;
+  const Tensor& before = space_.of(plan_.graph().nodes[tensor - 1]).before_activation;
+  sink.saved = before ? before : space_.values(tensor);
+  return sink;
+}
+
+Sink Operations::input_gradient_sink(const Node& node) const {
+  const std::vector<int>& skips = plan_.skips_from(node.index);
+  if (skips.size() > 1) return plain_gradient_sink(node.index);
+  Sink sink = sloped_gradient_sink(node.index);
+  if (!skips.empty()) sink.addend = skip_gradient(plan_.graph().nodes[skips[0]]);
+  return sink;
+}
+
+Tensor Operations::skip_gradient(const Node& add) const {
+  return plan_.rearranges_skip(add) ? space_.of(add).rearranged : space_.gradient(add.index + 1);
+}
+
+void Operations::activation_backward(const Node& node) {
+  const int tensor = node.index + 1;
+  if (is_norm(node) || (tensor != plan_.last_tensor() && plan_.skips_from(tensor).size() <= 1)) return;
+  run_for_octets(Pointwise{.source = space_.gradient(tensor), .sink = sloped_gradient_sink(tensor)});
+}
+
+void Operations::join_skip(const Node& add) {
+  if (plan_.skips_from(add.skip).size() == 1) return;
+  Sink sink = plain_gradient_sink(add.skip);
+  sink.addend = skip_gradient(add);
+  run_for_octets(Pointwise{.source = sink.tensor, .sink = sink});
+}
+
+// ---- Products
+
+const void* Operations::operands(const Stretch& stretch) const {
+  return static_cast<const char*>(pass_.weights.operands.data) + stretch.offset * bytes_of(plan_.storage());
+}
+
+void Operations::multiply(Product product, const Tiling& tiling) {
+  const gpu::Launch launch = launch_for(product, tiling);
+  stream_.launch(context_.built_kernel(tiling.source, tiling.kernel), launch, product);
+}
+
+void Operations::multiply_into(const Sink& sink, Product product, const Tiling& tiling) {
+  if (tiling.parts == 1) {
+    product.sink = sink;
+    return multiply(product, tiling);
+  }
+  const JoinParts join{.parts = tiling.parts, .sums = space_.scratch(), .bias = product.bias, .sink = sink};
+  product.bias = nullptr;
+  product.sink = {{space_.scratch()}};
+  multiply(product, tiling);
+  run_for_octets(join);
+}
+
+void Operations::forward_product(const Node& node) {
+  Product product = describe_product(plan_, node, Role::forward, pass_.rows);
+  product.windows.data = space_.values(node.index).data;
+  product.matrix.data = operands(plan_.parameters(node).weights);
+  product.bias = parameters(plan_.parameters(node).biases);
+  multiply_into(output_sink(node), product, training() ? space_.of(node).forward : space_.of(node).inference);
+}
+
+void Operations::backward_products(const Node& node) {
+  const NodeSpace& own = space_.of(node);
+  bias_gradient(node);
+  Product weights = describe_product(plan_, node, Role::weights, pass_.rows);
+  weights.windows.data = space_.values(node.index).data;
+  weights.matrix.data = space_.gradient(node.index + 1).data;
+  weights.sink = {{own.weight_gradient.values}};
+  multiply(weights, own.weights);
+  if (!node.passes_gradient) return;
+  Product data = describe_product(plan_, node, Role::data, pass_.rows);
+  data.windows.data = weights.matrix.data;
+  data.matrix.data = operands(plan_.parameters(node).weights);
+  multiply_into(input_gradient_sink(node), data, own.data);
+}
+
+void Operations::bias_gradient(const Node& node) {
+  const GradientParts& gradient = space_.of(node).bias_gradient;
+  if (gradient.parts == 0) return;
+  const Sweep sweep = describe_sweep(plan_, node, pass_.rows);
+  run(launch_for(sweep, gradient.parts), ColumnSums{{}, sweep, space_.gradient(node.index + 1), gradient.values});
+}
+
+DenseProduct Operations::dense_product(const Node& node, Role role) const {
+  const void* gradient = space_.gradient(node.index + 1).data;
+  return {role,
+          plan_.precision(),
+          pass_.rows,
+          static_cast<u32>(plan_.layout(node.index).row_values()),
+          static_cast<u32>(plan_.layout(node.index + 1).row_values()),
+          role == Role::data ? gradient : space_.values(node.index).data,
+          role == Role::weights ? gradient : operands(plan_.parameters(node).weights)};
+}
+
+void Operations::dense(const Node& node) {
+  if (!library_) return forward_product(node);
+  const Stretch& biases = plan_.parameters(node).biases;
+  const Sink sink = output_sink(node);
+  DenseProduct product = dense_product(node, Role::forward);
+  product.relu = node.activation == Activation::relu;
+  if (sink.tensor.storage == plan_.storage() && (product.relu || node.activation == Activation::identity)) {
+    product.result = sink.tensor;
+    product.bias = operands(biases);
+    return library_->multiply(product);
+  }
+  product.result = {space_.scratch()};
+  product.relu = false;
+  library_->multiply(product);
+  run_for_octets(JoinParts{.parts = 1, .sums = space_.scratch(), .bias = parameters(biases), .sink = sink});
+}
+
+void Operations::dense_backward(const Node& node) {
+  if (!library_) return backward_products(node);
+  bias_gradient(node);
+  DenseProduct weights = dense_product(node, Role::weights);
+  weights.result = {space_.of(node).weight_gradient.values};
+  library_->multiply(weights);
+  if (!node.passes_gradient) return;
+  const Sink sink = input_gradient_sink(node);
+  DenseProduct data = dense_product(node, Role::data);
+  data.result = sink.tensor;
+  library_->multiply(data);
+  if (sink.saved || sink.addend) run_for_octets(Pointwise{.source = sink.tensor, .sink = sink});
+}
+
+// ---- The other layers
+
+Pooling Operations::pooling(const Node& node) const {
+  return {node.operation == Operation::maxpool,
+          node.window,
+          Divisor(node.window.stride),
+          Divisor(node.window.width),
+          plan_.layout(node.index),
+          plan_.layout(node.index + 1),
+          training() ? space_.of(node).winners : Tensor{}};
+}
+
+void Operations::pool(const Node& node) {
+  if (plan_.is_pooled_away(node.index)) return;
+  run_for_octets(PoolForward{.pooling = pooling(node), .source = space_.values(node.index), .sink = output_sink(node)});
+}
+
+void Operations::pool_backward(const Node& node) {
+  if (!node.passes_gradient || plan_.is_pooled_away(node.index)) return;
+  run_for_octets(PoolBackward{
+      .pooling = pooling(node), .source = space_.gradient(node.index + 1), .sink = input_gradient_sink(node)});
+}
+
+void Operations::add(const Node& node) {
+  Sink sink = output_sink(node);
+  sink.addend = space_.values(node.skip);
+  if (plan_.rearranges_skip(node)) {
+    const Sink rearranged{space_.of(node).rearranged, sink.layout};
+    run_for_octets(Rearrange{.source = sink.addend, .layout = plan_.layout(node.skip), .sink = rearranged});
+    sink.addend = rearranged.tensor;
+  }
+  pass_through(node, space_.values(node.index), sink);
+}
+
+void Operations::pass_through(const Node& node, const Tensor& source, const Sink& sink) {
+  const bool drops = node.operation == Operation::dropout && training();
+  run_for_octets(
+      Pointwise{{}, 0, source, sink, drops ? space_.state() : nullptr, pass_.settings, node.index, node.rate});
+}
+
+void Operations::pointwise(const Node& node, Mode /*mode*/) {
+  pass_through(node, space_.values(node.index), output_sink(node));
+}
+
+void Operations::pointwise_backward(const Node& node) {
+  if (!node.passes_gradient) return;
+  const Tensor& gradient = space_.gradient(node.index + 1);
+  if (node.operation == Operation::add && plan_.rearranges_skip(node)) {
+    run_for_octets(Rearrange{.source = gradient,
+                             .layout = plan_.layout(node.index + 1),
+                             .sink = {space_.of(node).rearranged, plan_.layout(node.skip)}});
+  }
+  if (space_.gradient(node.index).data != gradient.data) pass_through(node, gradient, input_gradient_sink(node));
+}
+
+Embedding Operations::embedding() const {
+  return {space_.embedded(), static_cast<int>(plan_.embedded().size()), space_.values(0), plan_.layout(0)};
+}
+
+void Operations::embed(const Node& node) {
+  run_for_octets(
+      EmbedForward{.embedding = embedding(), .parameters = pass_.weights.parameters, .sink = output_sink(node)});
+}
+
+void Operations::embed_backward(const Node& node) {
+  constexpr u32 kBlocksPerMultiprocessor = 8;
+  u32 warps = 0;
+  for (const EmbeddedColumn& column : plan_.embedded()) {
+    warps = greater<u32>(warps, column.categories * ceil_div(column.size, kOctet));
+  }
+  gpu::Launch launch = launch_for_warps(warps);
+  launch.blocks = {static_cast<u32>(plan_.embedded().size()),
+                   lesser(launch.blocks.x, kBlocksPerMultiprocessor * context_.limits().multiprocessors)};
+  run(launch, EmbedBackward{.rows = pass_.rows,
+                            .embedding = embedding(),
+                            .gradient = space_.gradient(1),
+                            .layout = plan_.layout(1),
+                            .tables = space_.of(node).weight_gradient.values});
+}
+
+}  // namespace snapfit::tiled

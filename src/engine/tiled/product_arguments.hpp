@@ -1,0 +1,78 @@
+// What the product kernels are told. Dense layers and convolutions, forward and back, are all one
+// matrix product, whose operands are read in chunks of 16 bytes from wherever a view says they are.
+#pragma once
+
+#include "engine/tiled/tensor.hpp"
+
+namespace snapfit::tiled {
+
+inline constexpr int kChunkBytes = 16;
+/// A tile in shared memory is lines of this size, and a product advances by one line's depth a step.
+inline constexpr int kLineBytes = 128;
+
+enum class Role {
+  forward,  ///< pixels x filters, from the inputs under each window and the weights.
+  data,     ///< pixels x channels, from the gradients over each pixel and the weights.
+  weights,  ///< filters x (taps, channels), from the gradients and the inputs under each window.
+};
+
+/// A matrix in memory. Line `group * group_lines + i` starts at chunk `group * group_stride + i * line_stride`.
+struct MatrixView {
+  const void* data;
+  u32 lines;
+  u32 chunks;
+  Divisor group_lines;
+  u32 group_stride;
+  u32 line_stride;
+};
+
+/// The matrix that is never stored: a line for each pixel of a grid, holding the pixels of a source
+/// image that each tap of a window pairs with it.
+struct WindowView {
+  const void* data;
+  u32 lines;
+  u32 chunks;
+  Divisor grid_width;
+  Divisor grid_height;
+  Divisor pixel_chunks;
+  Divisor window_width;
+  Divisor stride;
+  int pad;
+  int source_width;
+  int source_height;
+  int phase_gap;  ///< Farther than any pixel or tap, in units of the stride.
+};
+
+struct Product {
+  WindowView windows;
+  MatrixView matrix;
+  u32 rows;
+  u32 columns;
+  Divisor column_tiles;
+  u32 steps;
+  /// Each `blockIdx.y` sums this many steps, into a result of its own that follows the one before.
+  u32 steps_per_part;
+  const float* bias;
+  Sink sink;
+};
+
+/// A block's share of the result, and what it takes to compute it.
+struct TileShape {
+  int rows;
+  int columns;
+  int threads;
+  int stages;
+  int resident;  ///< The blocks that a multiprocessor's registers are shared between.
+
+  [[nodiscard]] SNAPFIT_SHARED constexpr int stage_bytes() const { return (rows + columns) * kLineBytes; }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int shared_bytes() const { return stages * stage_bytes(); }
+};
+
+inline constexpr TileShape kSmallTile = {64, 64, 128, 3, 4};
+inline constexpr TileShape kLargeTile = {128, 128, 256, 3, 1};
+// Hopper's, for 16-bit operands.
+inline constexpr TileShape kNarrowTile = {128, 64, 256, 3, 3};
+inline constexpr TileShape kSquareTile = {128, 128, 256, 3, 2};
+inline constexpr TileShape kWideTile = {128, 256, 256, 4, 1};
+
+}  // namespace snapfit::tiled

@@ -1,0 +1,94 @@
+// All the memory that passes over a graph need, taken once, and how each node's work is cut up.
+#pragma once
+
+#include <vector>
+
+#include "engine/tiled/tiling.hpp"
+
+namespace snapfit::tiled {
+
+/// Device memory that lives as long as this. Without a context it only counts.
+class Arena {
+ public:
+  explicit Arena(gpu::Context* context = nullptr) : context_(context) {}
+
+  template <class T>
+  T* make(std::size_t count) {
+    return static_cast<T*>(take(count * sizeof(T)));
+  }
+  Tensor make(std::size_t values, Storage storage) { return {take(values * bytes_of(storage)), storage}; }
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+
+ private:
+  void* take(std::size_t bytes);
+
+  gpu::Context* context_;
+  std::vector<gpu::Buffer> buffers_;
+  std::size_t bytes_ = 0;
+};
+
+/// Throws DeviceError, with both figures, if `needed` bytes are not free.
+void require_memory(const gpu::Context& context, std::size_t needed);
+
+/// The most rows in one pass.
+struct Capacity {
+  u32 training = 0;
+  u32 inference = 0;
+
+  [[nodiscard]] u32 most() const { return greater(training, inference); }
+};
+
+/// A gradient that the update adds up from parts. With no parts it is zero.
+struct GradientParts {
+  float* values = nullptr;
+  int parts = 0;
+};
+
+struct NodeSpace {
+  Tiling inference;
+  Tiling forward;
+  Tiling data;
+  Tiling weights;
+  int sweep_parts = 0;
+  GradientParts weight_gradient;
+  GradientParts bias_gradient;
+  Tensor before_activation;
+  Tensor winners;
+  Tensor rearranged;  ///< An add node's skipped input, and then its gradient, in the other one's layout.
+  float* mean = nullptr;
+  float* inverse = nullptr;
+};
+
+class Workspace {
+ public:
+  /// With `dense_library`, dense layers are not split into parts.
+  Workspace(const Plan& plan, Capacity capacity, const gpu::Limits& limits, bool dense_library, Arena& arena);
+
+  [[nodiscard]] const Tensor& values(int tensor) const { return values_[tensor]; }
+  [[nodiscard]] const Tensor& gradient(int tensor) const { return gradients_[tensor]; }
+  [[nodiscard]] const NodeSpace& of(const Node& node) const { return nodes_[node.index]; }
+  /// For sums that do not outlive a node.
+  [[nodiscard]] float* scratch() const { return scratch_; }
+  [[nodiscard]] StepState* state() const { return state_; }
+  [[nodiscard]] EmbeddedColumn* embedded() const { return embedded_; }
+
+ private:
+  void make_gradients(Arena& arena);
+  void prepare_product(const Node& node, bool by_library, Arena& arena);
+  void prepare_norm(const Node& node, Arena& arena);
+  void prepare_other(const Node& node, Arena& arena);
+  Tiling tile(const Node& node, Role role, u32 rows, bool by_library);
+
+  const Plan& plan_;
+  Capacity capacity_;
+  gpu::Limits limits_;
+  std::vector<Tensor> values_;
+  std::vector<Tensor> gradients_;
+  std::vector<NodeSpace> nodes_;
+  std::size_t scratch_size_ = 0;
+  float* scratch_ = nullptr;
+  StepState* state_;
+  EmbeddedColumn* embedded_;
+};
+
+}  // namespace snapfit::tiled

@@ -1,0 +1,113 @@
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "engine/tiled/backend.hpp"
+#include "engine/tiled/cublas.hpp"
+#include "engine/tiled/tiling.hpp"
+#include "snapfit/names.hpp"
+#include "support/conformance.hpp"
+#include "support/gpu.hpp"
+#include "support/random_models.hpp"
+
+namespace snapfit::test {
+namespace {
+
+constexpr Settings kSlow = {.seed = 2, .lr = 0.003F};
+
+/// Paths that only this engine has.
+std::vector<JobSpec> own_cases() {
+  return {
+      {"two_skips_from_one_tensor", "dense(9) tanh residual(residual(dense(9) tanh) dense(9)) silu dense(3)", {7}, 33},
+      {"flat_skip_from_image", "conv(3,2) tanh flatten residual(dense(36) sigmoid) dense(3)", {2, 4, 5}, 7},
+      {"split_depth", "dense(700) gelu dense(900) sigmoid dense(3)", {1000}, 5, 0, Loss::mse, kSlow},
+      {"stride_over_kernel", "conv(9,1) tanh conv(5,2,stride=3,pad=3) tanh dense(2)", {2, 7, 9}, 7, 0, Loss::mse},
+      {"many_parts", "conv(3,3) tanh globalavgpool dense(2)", {1, 30, 30}, 9, 0, Loss::mse},
+      {"norm_last", "dense(300) layernorm silu dense(11) batchnorm sigmoid", {7}, 33, 0, Loss::mse},
+      {"pooled_norms", "batchnorm tanh maxpool(2) conv(9,1) batchnorm sigmoid maxpool(3) tanh dense(3)", {2, 9, 14}, 7},
+      {"large_pool", "conv(3,1) maxpool(17) dense(2)", {1, 17, 17}, 3, 0, Loss::mse},
+      {.name = "more_members_than_lanes", .model = "dense(9) tanh dense(3)", .input = {5}, .members = 10},
+  };
+}
+
+/// Cases on the emulator must be small, since it takes seconds over a million products.
+bool suits_emulator(const JobSpec& spec) {
+  const Graph graph = make_job(spec).graph;
+  return graph.products() * spec.batch * spec.members < 3e5 && spec.batch <= 33;
+}
+
+/// In these cases rounding flips a pooling winner, a predicted class, or the sign of a gradient that
+/// Adam then magnifies. They are allowed about 0.3 of an update; fp32 holds the same code to 0.002.
+double slack_for(const JobSpec& spec, Precision precision) {
+  const std::set<std::string> sensitive = {
+      "binary", "global_pool", "overlapping_pools", "pooled_norms", "residual_dense", "resnet", "strides"};
+  if (precision == Precision::fp32 || !sensitive.contains(spec.name)) return 1;
+  return precision == Precision::bf16 ? 2.5 : 6;
+}
+
+/// A real GPU runs every case in every precision. The emulator deals the small ones round them.
+void expect_cases(const Backend& backend, Precision precision, const std::vector<JobSpec>& cases) {
+  int turn = static_cast<int>(precision);
+  for (const JobSpec& spec : cases) {
+    if (gpu_is_emulated() && (!suits_emulator(spec) || turn++ % 4 != 0)) continue;
+    expect_conformance(backend, spec, {.engine = std::string(backend.name()), .precision = precision},
+                       slack_for(spec, precision));
+  }
+}
+
+class EachPrecision : public ::testing::TestWithParam<Precision> {
+ protected:
+  void SetUp() override { SNAPFIT_NEED_GPU(); }
+};
+
+TEST_P(EachPrecision, ConformsOnDenseNetworks) { expect_cases(tiled_backend(), GetParam(), mlp_cases()); }
+TEST_P(EachPrecision, ConformsOnConvolutions) { expect_cases(tiled_backend(), GetParam(), cnn_cases()); }
+TEST_P(EachPrecision, ConformsOnDeepNetworks) { expect_cases(tiled_backend(), GetParam(), deep_cases()); }
+TEST_P(EachPrecision, ConformsOnItsOwnPaths) { expect_cases(tiled_backend(), GetParam(), own_cases()); }
+
+TEST_P(EachPrecision, CublasConforms) {
+  if (gpu_is_emulated()) GTEST_SKIP() << "cuBLASLt needs a real GPU";
+  SNAPFIT_SKIP_IF_REFUSED(tiled::why_no_cublas());
+  for (const auto& cases : {mlp_cases(), deep_cases(), own_cases()}) expect_cases(cublas_backend(), GetParam(), cases);
+}
+
+/// Fails unless the second node's three products all get the tile called `name`.
+void expect_tile(const JobSpec& spec, Precision precision, const std::string& name) {
+  const tiled::Plan plan(make_job(spec).graph, precision);
+  for (const tiled::Role role : {tiled::Role::forward, tiled::Role::data, tiled::Role::weights}) {
+    const tiled::Product product = tiled::describe_product(plan, plan.graph().nodes[1], role, spec.batch);
+    EXPECT_TRUE(tiled::choose_tiling(product, role, precision, gpu::limits_of({})).kernel.ends_with(name));
+  }
+}
+
+TEST_P(EachPrecision, EveryTileConforms) {
+  const JobSpec dense{"dense", "dense(270) relu dense(290) tanh dense(3)", {5}, 140, 150, Loss::mse, kSlow, 2};
+  const JobSpec conv{
+      "conv", "conv(20,1) silu conv(24,3,stride=2,pad=1) relu dense(3)", {2, 9, 12}, 7, 0, Loss::mse, kSlow, 2};
+  std::vector<std::string> names = {"large"};
+  if (tiled::has_group_products(gpu::limits_of({}), GetParam())) names = {"large", "narrow", "square", "wide"};
+  for (const std::string& name : names) {
+    SCOPED_TRACE(name);
+    const ScopedVariable tile("SNAPFIT_TILE", name);
+    for (const JobSpec& spec : {dense, conv}) {
+      expect_tile(spec, GetParam(), name);
+      expect_conformance(tiled_backend(), spec, {.precision = GetParam()});
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Tiled, EachPrecision,
+                         ::testing::Values(Precision::fp32, Precision::tf32, Precision::bf16, Precision::fp16),
+                         [](const auto& info) { return std::string(name_of(info.param)); });
+
+TEST(Tiled, ConformsOnRandomModels) {
+  SNAPFIT_NEED_GPU();
+  for (unsigned seed = 0; seed < (gpu_is_emulated() ? 8U : 100U); ++seed) {
+    const JobSpec spec = random_model(seed);
+    SCOPED_TRACE(spec.model);
+    expect_conformance(tiled_backend(), spec, {.precision = Precision::fp32});
+  }
+}
+
+}  // namespace
+}  // namespace snapfit::test
