@@ -196,8 +196,13 @@ void Operations::join_skip(const Node& add) {
   });
 }
 
-void Operations::drop(const Node& node, const Rows& rows, const float* inputs, float* outputs) const {
+void Operations::copy_or_drop(const Node& node, Mode mode, const Rows& rows, const float* inputs,
+                              float* outputs) const {
   const Layout& layout = plan_.layer(node).input;
+  if (node.operation != Operation::dropout || mode == Mode::inference) {
+    std::copy_n(inputs + rows.input, rows.count * layout.row_size(), outputs + rows.input);
+    return;
+  }
   kernels_.drop(dropout_mask(*pass_.settings, pass_.step, node.index, node.rate), layout.block(rows.count),
                 static_cast<u32>(pass_.first_row + rows.first), static_cast<u32>(layout.lines()),
                 static_cast<u32>(layout.columns()), inputs + rows.input, outputs + rows.input);
@@ -207,12 +212,7 @@ void Operations::pointwise(const Node& node, Mode mode) {
   if (mode == Mode::inference && plan_.layer(node).in_place) return;
   const Tensors& tensors = layers_[node.index];
   for_rows(node, 4, [&](const Rows& rows) {
-    if (node.operation == Operation::dropout && mode == Mode::training) {
-      drop(node, rows, tensors.input, tensors.before_activation);
-    } else {
-      std::copy_n(tensors.input + rows.input, rows.count * plan_.layer(node).input.row_size(),
-                  tensors.before_activation + rows.output);
-    }
+    copy_or_drop(node, mode, rows, tensors.input, tensors.before_activation);
     finish(node, rows);
   });
 }
@@ -221,12 +221,7 @@ void Operations::pointwise_backward(const Node& node) {
   if (!node.passes_gradient) return;
   const Tensors& tensors = layers_[node.index];
   for_rows(node, 4, [&](const Rows& rows) {
-    if (node.operation == Operation::dropout) {
-      drop(node, rows, tensors.output_gradient, tensors.input_gradient);
-    } else {
-      std::copy_n(tensors.output_gradient + rows.output, rows.count * plan_.layer(node).input.row_size(),
-                  tensors.input_gradient + rows.input);
-    }
+    copy_or_drop(node, Mode::training, rows, tensors.output_gradient, tensors.input_gradient);
     pass_back(node, rows);
   });
 }

@@ -131,7 +131,7 @@ class Operations final : public LayerOperations {
   void apply_slope(const Node& node, const Block& block, i64 offset) const;
   /// Hands the finished gradient of some rows of the input to the layer before.
   void pass_back(const Node& node, const Rows& rows) const;
-  void drop(const Node& node, const Rows& rows, const float* inputs, float* outputs) const;
+  void copy_or_drop(const Node& node, Mode mode, const Rows& rows, const float* inputs, float* outputs) const;
   [[nodiscard]] Pooling pooling(const Node& node, const Rows& rows) const;
 
   // In products.cpp.

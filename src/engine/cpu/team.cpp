@@ -138,14 +138,12 @@ class Pool {
 
   /// Workers that get no core at all still cost a wake-up in every round.
   void note_help(bool helped, Clock::duration worked) {
-    if (helped) {
-      unhelped_ = {};
-      next_rest_ = kShortestRest;
-    } else if ((unhelped_ += worked) > 1ms) {
-      unhelped_ = {};
-      rest_for(next_rest_);
-      next_rest_ = lesser(2 * next_rest_, kLongestRest);
-    }
+    unhelped_ = helped ? Clock::duration() : unhelped_ + worked;
+    if (helped) next_rest_ = kShortestRest;
+    if (unhelped_ < 1ms) return;
+    unhelped_ = {};
+    rest_for(next_rest_);
+    next_rest_ = lesser(2 * next_rest_, kLongestRest);
   }
 
   /// Returns how many workers there are for the round, the caller among them.
