@@ -34,7 +34,7 @@ def new_figure(width: float, height: float, title: str, note: str) -> Figure:
 def draw_bars(axes: Any, names: list[str], bars: list[Bar]) -> None:
     for bar in bars:
         drawn = axes.barh(bar.place, bar.value, 0.72, color=bar.colour, hatch="///" * bar.hatched, edgecolor="white")
-        axes.bar_label(drawn, [bar.label], padding=3, fontsize=8)
+        axes.bar_label(drawn, [bar.label], padding=3, fontsize=8, bbox={"color": "white", "pad": 0})
     axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)

@@ -105,7 +105,7 @@ def draw(matches: list[Match], hardware: str, path: Path) -> None:
     bars = []
     for place, match in enumerate(matches):
         ours, theirs = (figure_text(row["us_per_step"]) for row in (match.ours, match.peer))
-        label = f"{match.ratio:.2f}x  ({ours} µs; {match.peer_name} {theirs} µs)"
+        label = f"{match.ratio:.2f}x ({ours} µs; {match.peer_name} {theirs} µs)"
         bars.append(charts.Bar(place, match.ratio, label, charts.OURS if match.ratio >= 1 else charts.PEER))
     charts.draw_bars(axes, [match.ours["workload"] for match in matches], bars)
     axes.axvline(1, color="#9aa3b0", linewidth=1, zorder=0)

@@ -120,7 +120,7 @@ class Climb:
             list(pool.map(lambda job: self.train(job[0], job[1], 0.001, []), jobs))
 
     def run_lane(self, rungs: list[Rung], torch_device: str | None, seconds: float) -> None:
-        """Nothing is timed until PyTorch has started and the caches are filled, and then one rung at a time."""
+        """One rung at a time. PyTorch is slow to start, and does so meanwhile only where cores are spare."""
         if not (self.with_torch and torch_device):
             self.fill_caches(rungs)
             self.run_rungs(rungs, seconds)
@@ -131,9 +131,10 @@ class Climb:
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=peer_environment()) as torch:
             assert torch.stdin and torch.stdout
             self.fill_caches(rungs)
-            started = torch.stdout.readline()
+            overlapped = torch_device == "cuda" and len(os.sched_getaffinity(0)) >= CPU_LANE_CORES
+            started = "" if overlapped else torch.stdout.readline()
             self.run_rungs(rungs, seconds)
-            if started:
+            if started or torch.stdout.readline():
                 print(file=torch.stdin, flush=True)
             for line in torch.stdout:
                 self.log.add(json.loads(line))

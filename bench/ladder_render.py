@@ -63,7 +63,7 @@ class Ladder:
             bars = []
             for place, rung in enumerate(self.rungs):
                 if row := self.rows.get((case.name, rung)):
-                    label = f"{time_text(row)}  {self.speed_up(row)}"
+                    label = f"{time_text(row)} ({self.speed_up(row)})"
                     bars.append(
                         charts.Bar(place, row["seconds_per_epoch"], label, colours[row["family"]], "*" in label)
                     )

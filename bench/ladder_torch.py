@@ -141,13 +141,12 @@ def main() -> None:
     options = parser.parse_args()
     warnings.filterwarnings("ignore", "This DataLoader will create")
     torch.manual_seed(0)
-    jobs = [Job(case, options.folder, options.device) for case in CASES if case.name in options.cases]
-    for job in jobs:  # Loads the libraries and lets cuDNN choose its kernels.
-        job.indexed(0)
+    # The first optimizer takes seconds of imports. The GPU is not touched until our turn.
+    torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=0)
     print(flush=True)
     if not sys.stdin.readline():
         return
-    for job in jobs:
+    for job in (Job(case, options.folder, options.device) for case in CASES if case.name in options.cases):
         for name, measure in rungs(job, options.seconds):
             try:
                 row = measure()
