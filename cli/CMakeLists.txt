@@ -10,6 +10,6 @@ target_include_directories(snapfit_cli SYSTEM PRIVATE ${CLI11_INCLUDE_DIR} ${JSO
 target_compile_definitions(snapfit_cli PRIVATE SNAPFIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(snapfit_cli PRIVATE snapfit)
 
-# Only predictions are printed in bulk. Optimising the rest would triple its compile time for nothing.
-list(FILTER sources EXCLUDE REGEX "/prediction_csv.cpp$")
-set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)
+# Nothing here is hot, so it compiles faster at -O1. Not -O0: the linker would give the library its
+# unoptimised copies of the standard templates.
+target_compile_options(snapfit_cli PRIVATE $<$<CONFIG:Release>:-O1>)

@@ -19,7 +19,7 @@ struct Flag {
 };
 
 struct FlagGroup {
-  std::string title;
+  std::string title;  ///< Not empty, or help would hide the group.
   std::vector<Flag> flags;
 };
 

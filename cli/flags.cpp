@@ -198,7 +198,7 @@ FlagGroup optimizer_flags(TrainOptions& options) {
               {"--warmup", "STEPS", "Raise the rate from 0 over these steps, or below 1 this share of all",
                [&](Text text) { options.warmup = parse_number(text); }},
               {"--batch", "N|full", "Rows in each step", [&](Text text) { options.batch = parse_batch(text); }},
-              {"--epochs", "N", "Passes over the data", store_integer(options.epochs, 0)},
+              {"--epochs", "N", "Passes over the data", store_integer(options.epochs, 1)},
               {"--augment", "CHANGES", "Random changes to images, such as flip,shift=4",
                [&](Text text) { options.augment = parse_augment(text); }},
               {"--seed", "N", "For weights, shuffles and dropout (default: 0)", store_seed(options.seed)},

@@ -90,9 +90,9 @@ int run_train(const TrainFlags& flags) {
   const TrainResult result = train_with_display(flags, data);
   tell_ending(result, data.options());
   if (output.verbose) {
-    std::vector<std::string> settings;
-    for (const auto& [name, value] : result.settings) settings.push_back(formatted("--{} {}", name, value));
-    print_notice("settings: " + join(settings, " "));
+    std::string settings = "settings:";
+    for (const auto& [name, value] : result.settings) settings += formatted(" --{} {}", name, value);
+    print_notice(settings);
   }
   print(output.json ? to_json(result, data.load_seconds())
                     : result_text(result, data.options().out, data.load_seconds()));

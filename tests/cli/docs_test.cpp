@@ -1,4 +1,4 @@
-// Runs the examples of the README, the docs and --help.
+// Runs the examples of the README and the docs.
 //
 // A page's ```sh blocks run in order in one Workspace. A block is left out if the line above it is
 // `<!-- not run: REASON -->`.

@@ -56,6 +56,7 @@ class Scale {
 
   [[nodiscard]] std::vector<Tick> ticks() const {
     std::vector<Tick> ticks;
+    ticks.reserve(names_.size());
     for (const std::string& name : names_) ticks.push_back({static_cast<double>(ticks.size()), name});
     if (!ticks.empty()) return ticks;
     const double rough = (high_ - low_) / kMostTicks;
