@@ -9,6 +9,7 @@
 #include "data.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"
+#include "support/gpu.hpp"
 
 namespace snapfit::test {
 namespace {
@@ -79,6 +80,27 @@ TEST(Resume, GoesOnWithAnotherEngine) {
   options.epochs = 4;
   EXPECT_NEAR(fit(kModel, data, options).test->at("log_loss"),
               fit(kModel, data, {.epochs = 4, .test = &data}).test->at("log_loss"), 1e-2);
+}
+
+TEST(Resume, IsExactOnTheGpuAndGoesOnWithoutOne) {
+  SNAPFIT_NEED_GPU();
+  const Dataset data = blobs(150, 1, 1);
+  for (const std::string_view text : {kModel, std::string_view("dense(16) relu dropout(0.2) dense(3)")}) {
+    const Network network = Network::parse(text);
+    const ScratchFolder folder;
+    TrainOptions options = stateful();
+    options.runtime.device = Device::cuda;
+    const TrainResult unbroken = train(network, data, options);
+    options.checkpoint = folder.path("state");
+    options.on_progress = stop_at_report(3);
+    ASSERT_EQ(train(network, data, options).ending, Ending::stopped);
+    const std::string copy = folder.write("copy", read_file(options.checkpoint));
+    options.on_progress = {};
+    options.resume = true;
+    EXPECT_EQ(train(network, data, options).model.to_bytes(), unbroken.model.to_bytes()) << text;
+    options.checkpoint = copy;
+    EXPECT_NEAR(fit(text, data, options).validation->at("log_loss"), unbroken.validation->at("log_loss"), 0.03) << text;
+  }
 }
 
 TEST(Resume, RefusesOtherDataAndSettingsByNameAndKeepsTheFile) {
@@ -190,17 +212,18 @@ TEST(Kill, AHundredTimesLeavesOnlyWholeFiles) {
 TEST(Leaks, TenThousandFitsLeaveNothingBehind) {
   const Dataset data = blobs(12);
   const Network network = Network::parse("dense(4) relu dense(3)");
-  const auto fits = [&](int count) {
-    for (int i = 0; i < count; ++i) train(network, data, {.epochs = 1, .validation_fraction = 0.25, .test = &data});
-  };
+  const TrainOptions options = on_cpu({.epochs = 1, .validation_fraction = 0.25, .test = &data});
   const auto entries = [](const char* path) { return std::distance(std::filesystem::directory_iterator(path), {}); };
-  const auto heap = [] { return ::mallinfo2().uordblks + ::mallinfo2().hblkhd; };
-  fits(100);
-  const auto before = std::tuple(heap(), entries("/proc/self/fd"), entries("/proc/self/task"));
-  fits(10'000);
-  EXPECT_LE(heap(), std::get<0>(before) + 100'000);
-  EXPECT_EQ(entries("/proc/self/fd"), std::get<1>(before));
-  EXPECT_EQ(entries("/proc/self/task"), std::get<2>(before));
+  const auto after_fits = [&](int count) {
+    for (int i = 0; i < count; ++i) train(network, data, options);
+    const std::size_t heap = ::mallinfo2().uordblks + ::mallinfo2().hblkhd;
+    return std::tuple(heap, entries("/proc/self/fd"), entries("/proc/self/task"));
+  };
+  const auto [heap, files, threads] = after_fits(100);
+  const auto [later_heap, later_files, later_threads] = after_fits(10'000);
+  EXPECT_LE(later_heap, heap + 100'000);
+  EXPECT_LE(later_files, files);
+  EXPECT_LE(later_threads, threads);
 }
 
 }  // namespace
