@@ -170,6 +170,8 @@ FlagGroup streaming_flags(Runtime& runtime) {
           }};
 }
 
+namespace {
+
 FlagGroup objective_flags(TrainOptions& options) {
   return {"Model",
           {
@@ -221,6 +223,20 @@ FlagGroup validation_flags(Training& training) {
                store(training.test.path)},
               {"--test-targets", "FILE", "Their targets, if in a file of their own", store(training.test.targets_file)},
           }};
+}
+
+}  // namespace
+
+std::vector<FlagGroup> training_flags(Training& training, FlagGroup first, FlagGroup last) {
+  return {{"Arguments", {data_argument(training.data)}},
+          std::move(first),
+          objective_flags(training.options),
+          optimizer_flags(training.options),
+          validation_flags(training),
+          data_flags(training.load),
+          runtime_flags(training.options.runtime),
+          streaming_flags(training.options.runtime),
+          std::move(last)};
 }
 
 }  // namespace snapfit::cli

@@ -55,9 +55,8 @@ Flag profile_flag(Runtime& runtime);
 FlagGroup data_flags(LoadOptions& load);
 FlagGroup runtime_flags(Runtime& runtime);
 FlagGroup streaming_flags(Runtime& runtime);
-/// The network is left to the command, which may take one or several.
-FlagGroup objective_flags(TrainOptions& options);
-FlagGroup optimizer_flags(TrainOptions& options);
-FlagGroup validation_flags(Training& training);
+
+/// All that `train` and `sweep` share, with the command's own `first` and `last` groups round it.
+std::vector<FlagGroup> training_flags(Training& training, FlagGroup first, FlagGroup last);
 
 }  // namespace snapfit::cli

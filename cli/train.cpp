@@ -139,15 +139,7 @@ Command train_command(const std::vector<std::string>& arguments) {
           .examples = {"snapfit train houses.csv --target price --out houses.safetensors",
                        "snapfit train mnist --model \"dense(128) relu dense(10)\" --optimizer sgd --lr 0.1 --epochs 5",
                        "snapfit train photos --model cnn --resize 32 --augment flip,shift=4 --validation 0.2"},
-          .groups = {{"Arguments", {data_argument(training.data)}},
-                     own_model_flags(*flags),
-                     objective_flags(training.options),
-                     optimizer_flags(training.options),
-                     validation_flags(training),
-                     data_flags(training.load),
-                     runtime_flags(training.options.runtime),
-                     streaming_flags(training.options.runtime),
-                     output_flags(training)},
+          .groups = training_flags(training, own_model_flags(*flags), output_flags(training)),
           .run = [flags] { return run_train(*flags); }};
 }
 
