@@ -9,7 +9,7 @@ namespace {
 
 using namespace fused;
 
-constexpr std::string_view kNoRoom = "its rows and layers do not fit in this card's shared memory";
+constexpr std::string_view kNoRoom = "its rows, feature maps and layers do not fit in this card's shared memory";
 
 template <class AnyJob>
 Refusal why_not_forward(const AnyJob& job) {

@@ -12,7 +12,7 @@ class ForwardPass {
 
   [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] std::size_t capacity() const { return capacity_; }
-  [[nodiscard]] int slices(i64 rows) const { return static_cast<int>(ceil_div<i64>(rows, plan_.slice_rows)); }
+  [[nodiscard]] int slices(i64 rows) const { return static_cast<int>(ceil_div<i64>(rows, plan_.own_rows())); }
 
   /// Makes these members, `capacity` at most, the teams of later runs.
   void publish(const StateArrays& state, std::span<const int> members);

@@ -6,7 +6,7 @@
 #include "core/optimizer.hpp"
 #include "core/pixels.hpp"
 #include "core/score.hpp"
-#include "engine/fused/mlp_plan.hpp"
+#include "engine/fused/fused_plan.hpp"
 #include "engine/gpu/job_arguments.hpp"
 #include "model/node.hpp"
 
@@ -34,6 +34,7 @@ struct Agenda {
   int same_slices;  ///< A full batch is not shuffled, so one step's slices serve them all.
   int masks;
   int slice_rows;
+  int own_rows;  ///< The rows of a slice that take a place in the batch.
   int slices_a_step;
   int targets;
 

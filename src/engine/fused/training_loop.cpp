@@ -107,6 +107,7 @@ void TrainingLoop::launch(const StateArrays& state, const gpu::DeviceRows& rows,
                       .same_slices = static_cast<int>(same_slices_),
                       .masks = plan_.masks,
                       .slice_rows = plan_.slice_rows,
+                      .own_rows = plan_.own_rows(),
                       .slices_a_step = plan_.slices(),
                       .targets = plan_.objective.targets};
   AgendaArguments to_write{agenda, teams, rows};

@@ -11,7 +11,7 @@ Validation::Validation(const Gpu& gpu, const Job& job, const Problem& problem)
   const std::size_t slice_bytes = pass_.capacity() * sizeof(ScoreSums<float>);
   const auto slices = std::clamp<i64>(static_cast<i64>(gpu.scratch_budget() / slice_bytes), 1,
                                       pass_.slices(static_cast<i64>(job.validation.rows)));
-  most_rows_ = slices * pass_.plan().slice_rows;
+  most_rows_ = slices * pass_.plan().own_rows();
   sums_ = gpu.context().allocate(slices * slice_bytes);
 }
 

@@ -56,6 +56,7 @@ bool resident(const Plan& plan) { return plan.layout == Layout::resident; }
 
 std::vector<JobSpec> cases() {
   std::vector<JobSpec> all = mlp_cases();
+  for (const JobSpec& spec : cnn_cases()) all.push_back(spec);
   const Settings slow = {.seed = 3, .lr = 0.01F};
   all.push_back(
       {.name = "wide_input", .model = "dense(120) tanh dense(10)", .input = {784}, .batch = 64, .bytes = true});
@@ -74,6 +75,27 @@ std::vector<JobSpec> cases() {
                  .batch = 20,
                  .loss = Loss::mse,
                  .members = 700});
+  all.push_back({.name = "digits",
+                 .model = "conv(16,3) tanh conv(32,3) tanh maxpool(2) dense(10)",
+                 .input = {1, 28, 28},
+                 .batch = 7,
+                 .settings = slow,
+                 .bytes = true});
+  all.push_back({"colour",
+                 "conv(32,3,pad=1) tanh avgpool(2) conv(64,3,pad=1) tanh avgpool(2) dense(20) tanh dense(10)",
+                 {3, 32, 32},
+                 3,
+                 0,
+                 Loss::cross_entropy,
+                 slow});
+  all.push_back({"many_channels",
+                 "conv(20,3,pad=3) silu conv(40,5,stride=2) relu dropout(0.2) dense(3)",
+                 {17, 6, 5},
+                 140,
+                 0,
+                 Loss::cross_entropy,
+                 slow});
+  all.push_back({"only_pooling", "maxpool(2) tanh dense(3)", {2, 5, 7}, 9});
   return all;
 }
 
@@ -120,6 +142,13 @@ std::vector<Variant> variants() {
        [](const Plan& plan) { return plan.cluster > 2 && plan.slices_each > 1; },
        {"members", "wide_hidden", "large_batch", "dropout"}},
       {"ClusterDirect", [](const Plan& plan) { return plan.exchange.direct != 0; }, {"online", "wide_input_deep"}},
+      {"Images", any, {"odd_channels"}},
+      {"ImagesHalf", any, {"strides", "classic", "digits"}, {.precision = Precision::fp16}},
+      {"ImagesSmallCard",
+       any,
+       {"global_pool", "ties", "many_channels"},
+       {.streaming = Streaming::overlapped},
+       small_card},
       {"Half",
        any,
        {"augmented", "wide_input", "full_batch", "eight_layers", "large_batch_wide"},

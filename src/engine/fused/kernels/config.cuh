@@ -15,6 +15,10 @@ constexpr bool kScalesLoss = kType == Precision::fp16;
 constexpr int kWarps = kPlan.warps;
 constexpr int kThreads = kPlan.threads();
 constexpr int kRows = kPlan.slice_rows;
+constexpr bool kHasImages = kPlan.has_images();
+constexpr int kOwnRows = kPlan.own_rows();
+constexpr int kStageBytes = kPlan.stage_bytes();
+constexpr bool kTraining = kPlan.layout != Layout::forward;
 constexpr int kGroups = kPlan.groups();
 constexpr int kLast = kPlan.layer_count - 1;
 constexpr int kRowBytes = kPlan.row_bytes();
@@ -25,7 +29,7 @@ constexpr Workspace kWorkspace = workspace_of(kPlan);
 template <int kIndex>
 constexpr LayerPlan kLayer = kPlan.layers[kIndex];
 
-using InputBatch = RowMajorBatch<kRows, kRowStride>;
+using InputBatch = RowMajorBatch<kRows, kHasImages ? 0 : kRowStride>;
 
 template <class T = char>
 SNAPFIT_DEVICE T* in_shared(int offset) {

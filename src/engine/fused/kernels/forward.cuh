@@ -1,6 +1,6 @@
 // The forward-only pass, for predictions and validation scores.
-#include "engine/fused/kernels/owned.cuh"
-#include "engine/fused/kernels/row_pass.cuh"
+#include "engine/fused/kernels/filters.cuh"
+#include "engine/fused/kernels/image_pass.cuh"
 
 namespace snapfit::fused {
 
@@ -12,12 +12,13 @@ SNAPFIT_DEVICE char* published_for(const ForwardArguments& arguments, int team) 
 SNAPFIT_DEVICE void publish_weights(const ForwardArguments& arguments) {
   const int team = static_cast<int>(blockIdx.x);
   const MemberState state{arguments.state, arguments.chosen[team]};
+  const int warp = static_cast<int>(blockIdx.y) * kWarps + warp_index();
+  const int warps = static_cast<int>(gridDim.y) * kWarps;
+  for_each_convolution([&](auto filters) { filters.publish_all(state, published_for(arguments, team), warp, warps); });
   for_each_constant<kPlan.layer_count>([&](auto layer) {
     const MatrixView matrix = matrix_of<decltype(layer)::value>();
-    const int warps = static_cast<int>(gridDim.y) * kWarps;
 #pragma unroll 1
-    for (int i = static_cast<int>(blockIdx.y) * kWarps + warp_index(); i < matrix.unit_tiles * matrix.input_tiles;
-         i += warps) {
+    for (int i = warp; i < matrix.unit_tiles * matrix.input_tiles; i += warps) {
       const int unit = i / matrix.input_tiles;
       const int input = i % matrix.input_tiles;
       WeightTile weights;
@@ -52,15 +53,17 @@ SNAPFIT_DEVICE void run_forward(const ForwardArguments& arguments) {
   const RowRange& range = arguments.range;
   const bool scoring = arguments.outputs == nullptr;
   const DeviceMember* member = scoring ? arguments.members + arguments.chosen[team] : nullptr;
-  const i64 offset = i64{blockIdx.x} % arguments.slices * kRows;
+  const i64 offset = i64{blockIdx.x} % arguments.slices * kOwnRows;
   const i64 first = range.first + offset;
-  const int count = static_cast<int>(lesser<i64>(range.end(member) - first, kRows));
+  const int count = static_cast<int>(lesser<i64>(range.end(member) - first, kOwnRows));
 
+  clear_maps();
   load_rows_now(count, [&](int row) {
     return arguments.features +
            (arguments.packed_range != 0 ? offset + row : range.row(member, first + row)) * kRowBytes;
   });
-  forward_from<0>({{in_shared(kPlan.inputs_at)}}, published_for(arguments, team));
+  const char* published = published_for(arguments, team);
+  forward_from<0>(forward_image({{in_shared(kPlan.inputs_at)}}, published), published);
   __syncthreads();
   if (!scoring) {
     float* outputs = arguments.outputs + (team * range.count + offset) * kOutputs;

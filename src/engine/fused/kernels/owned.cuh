@@ -18,6 +18,7 @@ struct MatrixView {
   int operands_at;    ///< Negative if no product reads this copy.
   int transposed_at;  ///< Likewise.
   int biases_at;
+  int input_pixels;
 };
 
 template <int kIndex>
@@ -25,7 +26,7 @@ SNAPFIT_DEVICE MatrixView matrix_of() {
   constexpr LayerPlan kPlanned = kLayer<kIndex>;
   return {kPlanned.inputs,       kPlanned.units,         kPlanned.weights,     kPlanned.biases,
           first_input<kIndex>(), first_unit<kIndex>(),   kPlanned.input_tiles, kPlanned.unit_tiles,
-          kPlanned.operands_at,  kPlanned.transposed_at, kPlanned.biases_at};
+          kPlanned.operands_at,  kPlanned.transposed_at, kPlanned.biases_at,   kPlanned.input_pixels};
 }
 
 /// One member's parameters and moments, in the graph's layout.
@@ -45,6 +46,7 @@ struct Window {
   int stride;
   int rows;
   int columns;
+  int column_stride = 1;
 
   /// Calls `visit(value, index)` for those of this lane's values that are not padding.
   template <class Visit>
@@ -53,7 +55,8 @@ struct Window {
     for (int i = 0; i < 8; ++i) {
       const int row = Sums::down(i % 4);
       const int column = i / 4 * 8 + Sums::across(i % 4);
-      if (row < rows && column < columns) visit(tile.halves[i / 4].values[i % 4], first + row * stride + column);
+      if (row < rows && column < columns)
+        visit(tile.halves[i / 4].values[i % 4], first + row * stride + column * column_stride);
     }
   }
 };
@@ -91,8 +94,12 @@ struct WeightTile {
 
   static SNAPFIT_DEVICE Window window(const MatrixView& matrix, int unit_tile, int input_tile) {
     const int unit = matrix.first_unit + 16 * unit_tile;
-    const int input = matrix.first_input + 16 * input_tile;
-    return {matrix.weights + unit * matrix.inputs + input, matrix.inputs, matrix.units - unit, matrix.inputs - input};
+    const int pixels = kHasImages ? matrix.input_pixels : 1;
+    const int tiles_a_pixel = matrix.input_tiles / pixels;
+    const int pixel = kHasImages ? input_tile / tiles_a_pixel : 0;
+    const int channel = matrix.first_input + 16 * (input_tile - pixel * tiles_a_pixel);
+    return {matrix.weights + unit * matrix.inputs + channel * pixels + pixel, matrix.inputs, matrix.units - unit,
+            matrix.inputs / pixels - channel, pixels};
   }
 
   SNAPFIT_DEVICE void read(const MemberState& state, const Window& window) {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/dropout.hpp"
-#include "engine/fused/mlp_plan.hpp"
-#include "engine/gpu/device/ptx.cuh"
+#include "engine/fused/fused_plan.hpp"
+#include "engine/gpu/device/warp.cuh"
 
 namespace snapfit::fused {
 
@@ -20,6 +20,27 @@ SNAPFIT_DEVICE ValueAndSlope apply(Pointwise link, ValueAndSlope before, const D
   }
   const float value = activate(link.activation, before.value);
   return {value, before.slope * activation_slope(link.activation, before.value, value)};
+}
+
+template <Chain kChain>
+SNAPFIT_DEVICE ValueAndSlope through(float value, const DropoutMask* masks, u32 index) {
+  ValueAndSlope result{value};
+  gpu::for_each_constant<kChain.count>([&](auto link) {
+    constexpr Pointwise kLink = kChain.links[decltype(link)::value];
+    result = apply(kLink, result, masks, index);
+  });
+  return result;
+}
+
+/// For a chain whose one activation has a slope that its output, after any dropout, gives away.
+template <Chain kChain>
+SNAPFIT_DEVICE float slope_from_output(float output, const DropoutMask* masks, u32 index) {
+  float slope = 1;
+  gpu::for_each_constant<kChain.count>([&](auto link) {
+    constexpr Pointwise kLink = kChain.links[decltype(link)::value];
+    slope *= kLink.mask >= 0 ? masks[kLink.mask](index) : activation_slope(kLink.activation, 0.F, output);
+  });
+  return slope;
 }
 
 }  // namespace snapfit::fused

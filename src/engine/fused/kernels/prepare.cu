@@ -25,12 +25,10 @@ SNAPFIT_DEVICE AgendaRow agenda_row(const Agenda& agenda, u32 index) {
   const u32 steps = agenda.same_slices != 0 ? 1 : agenda.step_count;
   const int team = static_cast<int>(index / rows / steps);
   const int step = static_cast<int>(index / rows % steps);
-  const u32 row = index % rows;
-  return {team,
-          step,
-          row,
-          {agenda.slice(team, step, static_cast<int>(row / agenda.slice_rows)), agenda.slice_rows},
-          static_cast<int>(row % agenda.slice_rows)};
+  const int slice = static_cast<int>(index % rows) / agenda.slice_rows;
+  const int in_slice = static_cast<int>(index % rows) % agenda.slice_rows;
+  const u32 row = in_slice < agenda.own_rows ? slice * agenda.own_rows + in_slice : ~0U;
+  return {team, step, row, {agenda.slice(team, step, slice), agenda.slice_rows}, in_slice};
 }
 
 SNAPFIT_DEVICE void write_step(const AgendaArguments& arguments, int team, int index) {

@@ -19,6 +19,11 @@ struct PublishedWeights {
   }
 };
 
+template <class Batch>
+SNAPFIT_DEVICE auto columns_of(const Batch& batch, int tile, int group) {
+  return cursor<Role::columns>(batch, tile, group);
+}
+
 struct Biases {
   const float* values = nullptr;
   bool added = false;
@@ -64,7 +69,7 @@ class WarpProduct {
       sums_[i / kSpan][i % kSpan] = {{bias[0], bias[0], bias[1], bias[1]}};
     }
     const auto& own = weights.from(first_tile(turn, result_warp()), first_depth());
-    const auto columns = cursor<Role::columns>(batch, first_depth(), first_group(turn));
+    const auto columns = columns_of(batch, first_depth(), first_group(turn));
 #pragma unroll(kDepth <= 32 || kDepth * kTiles * kSpan <= 128 ? 128 : 1)
     for (int first = 0; first < kDepth; first += kAhead) {
 #pragma unroll

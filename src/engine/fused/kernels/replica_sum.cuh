@@ -25,11 +25,7 @@ class ReplicaSum {
       Sums total{};
       poll([&] { return try_sum(column, total); });
       __syncwarp();
-#pragma unroll
-      for (int distance = kWidth; distance < 32; distance *= 2) {
-#pragma unroll
-        for (float& value : total.values) value += __shfl_xor_sync(kAllLanes, value, distance);
-      }
+      total = total.summed_over_lanes<kWidth>();
       if (lane_index() < kWidth) put(kPlan.team, column, total);
     });
   }

@@ -20,8 +20,8 @@ class RowFeed {
         slices_stride_(arguments.agenda.same_slices != 0 ? 0 : kSlicesAStep * kSliceBytes),
         count_(takes_rows ? arguments.agenda.step_count * kPlan.slices_each : 0) {
     // Padding must be zero, and fetching ahead never writes it.
-    for_dealt<kPlan.stages * kRows * kRowStride / 16, kThreads>(
-        thread_index(), [](int i) { in_shared<Operand>(kPlan.inputs_at)[i] = {}; });
+    for_dealt<kPlan.stages * kStageBytes / 16, kThreads>(thread_index(),
+                                                         [](int i) { in_shared<Operand>(kPlan.inputs_at)[i] = {}; });
     for (int slice = 0; slice < kAhead; ++slice) fetch_record(slice);
     commit_copies();
     wait_for_copies<0>();
@@ -57,7 +57,7 @@ class RowFeed {
     return {{rows_at(current_)},
             reinterpret_cast<StepRecord*>(record_at(current_)),
             slice_record(current_),
-            place_in_batch(current_) * kRows};
+            place_in_batch(current_) * kOwnRows};
   }
 
   /// A cluster calls this once a slice, when each of its blocks is known to have called `next`.
@@ -74,9 +74,7 @@ class RowFeed {
 
   static SNAPFIT_DEVICE int stage(int slice) { return static_cast<int>(static_cast<u32>(slice) % kPlan.stages); }
   static SNAPFIT_DEVICE Mailbox* mailbox(int slice) { return in_shared<Mailbox>(kPlan.mailboxes_at) + stage(slice); }
-  static SNAPFIT_DEVICE char* rows_at(int slice) {
-    return in_shared(kPlan.inputs_at + stage(slice) * kRows * kRowStride);
-  }
+  static SNAPFIT_DEVICE char* rows_at(int slice) { return in_shared(kPlan.inputs_at + stage(slice) * kStageBytes); }
   static SNAPFIT_DEVICE char* record_at(int slice) {
     return in_shared(kPlan.records_at + static_cast<int>(static_cast<u32>(slice) % kRecords) * kRecordBytes);
   }
@@ -105,7 +103,12 @@ class RowFeed {
   /// A power of two of threads share a row, so that each keeps its place in every row that it copies.
   SNAPFIT_DEVICE void fetch_rows(int slice) const {
     constexpr int kPieces = kRowBytes / 16;
-    constexpr int kAcross = kPieces > 16 ? 32 : kPieces > 8 ? 16 : kPieces > 4 ? 8 : kPieces > 2 ? 4 : kPieces;
+    constexpr int kAcross = kHasImages     ? kThreads
+                            : kPieces > 16 ? 32
+                            : kPieces > 8  ? 16
+                            : kPieces > 4  ? 8
+                            : kPieces > 2  ? 4
+                                           : kPieces;
     constexpr int kDown = kThreads / kAcross;
     constexpr int kTurns = ceil_div(kPlan.loaded_rows, kDown);
     const int first_row = thread_index() / kAcross;
@@ -123,7 +126,9 @@ class RowFeed {
 
   /// One group of copies: this slice's rows, unless the cluster shares them, and a later one's record.
   SNAPFIT_DEVICE void fetch_own(int slice) const {
-    if (!kShared && slice < count_) fetch_rows(slice);
+    // If a full batch's slices always land in the same stages, they are still there from the last step.
+    const bool still_there = kPlan.stages % kPlan.slices_each == 0 && slices_stride_ == 0 && slice >= kPlan.stages;
+    if (!kShared && slice < count_ && !still_there) fetch_rows(slice);
     fetch_record(slice + kAhead);
     commit_copies();
   }

@@ -11,6 +11,8 @@ struct Slice {
   StepRecord* step;  ///< Null outside training, as is the record.
   SliceRecord record;
   int first_row;  ///< In its batch.
+
+  [[nodiscard]] SNAPFIT_DEVICE const DropoutMask* masks() const { return kTraining ? masks_of(step) : nullptr; }
 };
 
 SNAPFIT_DEVICE float& logit(int row, int output) {
@@ -20,8 +22,8 @@ SNAPFIT_DEVICE float& logit(int row, int output) {
 /// Fills the first stage with `count` rows and with zeros round them, and waits for the block to do so.
 template <class Source>
 SNAPFIT_DEVICE void load_rows_now(int count, Source source_of_row) {
-  constexpr int kPieces = 2 * kLayer<0>.input_tiles;
-  for_dealt<kRows * kPieces, kThreads>(thread_index(), [&](int piece) {
+  constexpr int kPieces = kRowStride / 16 - 1;
+  for_dealt<kOwnRows * kPieces, kThreads>(thread_index(), [&](int piece) {
     const int row = piece / kPieces;
     const int offset = piece % kPieces * 16;
     char* place = in_shared(kPlan.inputs_at + row * kRowStride + offset);
@@ -39,20 +41,16 @@ SNAPFIT_DEVICE void load_rows_now(int count, Source source_of_row) {
 /// Takes a piece of a layer's sums through its chain, and stores the results and their slopes.
 template <int kIndex>
 SNAPFIT_DEVICE void finish_forward(const Slice& slice, int tile, int group, const Sums& sums) {
-  constexpr bool kTraining = kPlan.layout != Layout::forward;
   constexpr int kUnits = kLayer<kIndex>.units;
   constexpr int kCovered = 16 * kLayer<kIndex>.unit_tiles * (kLayer<kIndex>.split == Split::units ? kPlan.cluster : 1);
-  const DropoutMask* masks = kTraining ? masks_of(slice.step) : nullptr;
+
   ValueAndSlope results[4];
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
     const int unit = first_unit<kIndex>() + 16 * tile + Sums::down(i);
     const int row = 8 * group + Sums::across(i);
-    results[i] = {sums.values[i]};
-    for_each_constant<kLayer<kIndex>.chain.count>([&](auto link) {
-      constexpr Pointwise kLink = kLayer<kIndex>.chain.links[decltype(link)::value];
-      results[i] = apply(kLink, results[i], masks, static_cast<u32>(slice.first_row + row) * kUnits + unit);
-    });
+    results[i] = through<kLayer<kIndex>.chain>(sums.values[i], slice.masks(),
+                                               static_cast<u32>(slice.first_row + row) * kUnits + unit);
     if (!within<kUnits, kCovered>(unit)) {
       results[i] = {0, 0};  // else padding would have outputs, such as sigmoid(0), and would learn
     } else if (kIndex == kLast) {
@@ -81,7 +79,7 @@ SNAPFIT_DEVICE PublishedWeights<kLayer<kIndex>.input_tiles> published_weights(co
 
 template <int kIndex, class Weights>
 SNAPFIT_DEVICE void forward_layer(const Slice& slice, const Weights& weights, const char* published) {
-  multiply<kLayer<kIndex>.forward, (kIndex > 0)>(
+  multiply<kLayer<kIndex>.forward, (kIndex > 0 || kHasImages)>(
       weights, published_biases<kIndex>(published), inputs_of<kIndex>(slice.inputs),
       [&](int tile, int group, const Sums& sums) { finish_forward<kIndex>(slice, tile, group, sums); });
 }
@@ -128,11 +126,15 @@ SNAPFIT_DEVICE float2 slopes(int tile, int group, int half) {
   }
 }
 
+template <int kIndex>
+SNAPFIT_DEVICE PublishedWeights<kLayer<kIndex>.unit_tiles> transposed_weights(const char* published) {
+  return {published + kLayer<kIndex>.transposed_at};
+}
+
 /// Takes the deltas back from layer `kIndex` to the first. They are ready after the block's next barrier.
 template <int kIndex>
 SNAPFIT_DEVICE void backward_from(const char* published) {
   if constexpr (kIndex > 0) {
-    const PublishedWeights<kLayer<kIndex>.unit_tiles> transposed{published + kLayer<kIndex>.transposed_at};
     const auto finish = [](int tile, int group, const Sums& sums) {
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
@@ -141,7 +143,7 @@ SNAPFIT_DEVICE void backward_from(const char* published) {
             pack_clamped<kType>(sums.values[2 * half] * slope.x, sums.values[2 * half + 1] * slope.y);
       }
     };
-    multiply<kLayer<kIndex>.backward, true>(transposed, {}, deltas_of<kIndex>(), finish);
+    multiply<kLayer<kIndex>.backward, true>(transposed_weights<kIndex>(published), {}, deltas_of<kIndex>(), finish);
     backward_from<kIndex - 1>(published);
   }
 }

@@ -2,37 +2,9 @@
 #pragma once
 
 #include "engine/fused/kernels/owned.cuh"
+#include "engine/fused/kernels/staged_batch.cuh"
 
 namespace snapfit::fused {
-
-/// Every layer's inputs and deltas for the whole batch, in global memory: [group][tile][lane].
-struct StagedBatch {
-  static constexpr i64 kGroupStride = kPlan.staged_tiles * 32;
-  uint2* pieces;
-
-  [[nodiscard]] SNAPFIT_DEVICE uint2* piece(int tile, int group) const {
-    return pieces + group * kGroupStride + tile * 32 + lane_index();
-  }
-
-  /// Copies a slice of `kTiles` tiles out of shared memory.
-  template <int kTiles, class Batch>
-  SNAPFIT_DEVICE void store(const Batch& batch, int first_tile, int first_group) const {
-    for_dealt<kTiles * kGroups, kWarps>(warp_index(), [&](int i) {
-      u32 pairs[2];
-      cursor<Role::left>(batch, i / kGroups, i % kGroups).load(pairs, 0, 0);
-      *piece(first_tile + i / kGroups, first_group + i % kGroups) = {pairs[0], pairs[1]};
-    });
-  }
-
-  /// 16 rows, from the group that is `groups` after the one of `piece`.
-  template <Role kRole>
-  static SNAPFIT_DEVICE Operand operand(const uint2* piece, int groups) {
-    const uint2 first = piece[groups * kGroupStride];
-    const uint2 second = piece[(groups + 1) * kGroupStride];
-    return kRole == Role::left ? Operand{{first.x, first.y, second.x, second.y}}
-                               : Operand{{first.x, second.x, first.y, second.y}};
-  }
-};
 
 /// A square of one layer's weight tiles. The first in each row of squares has the biases too.
 class Patch {
@@ -112,15 +84,15 @@ class Patch {
 #pragma unroll
         for (int i = 0; i < kTogether; ++i) {
           if (!within<kSteps, round_up(kOwnSteps, kTogether) * kParts>(first_step + i * kParts)) continue;
-          deltas[i][side] = StagedBatch::operand<Role::left>(delta, 2 * i * kParts);
-          inputs[i][side] = StagedBatch::operand<Role::right>(input, 2 * i * kParts);
+          deltas[i][side] = StagedBatch::load<Role::left>(delta, 2 * i * kParts);
+          inputs[i][side] = StagedBatch::load<Role::right>(input, 2 * i * kParts);
         }
       }
 #pragma unroll
       for (int i = 0; i < kTogether * kTiles; ++i) {
         const int tile = i % kTiles;
-        const Operand& delta = deltas[i / kTiles][tile / kSide];
-        sums.weights[tile].add_product<kType>(delta, inputs[i / kTiles][tile % kSide]);
+        const Operand delta = StagedBatch::upright(deltas[i / kTiles][tile / kSide]);
+        sums.weights[tile].add_product<kType>(delta, StagedBatch::upright(inputs[i / kTiles][tile % kSide]));
         if (tile % kSide == 0) add_row_sums<kType>(sums.biases[tile / kSide], delta);
       }
     }

@@ -2,48 +2,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <limits>
 
 namespace snapfit::fused {
 namespace {
 
 std::span<LayerPlan> layers_of(Plan& plan) { return {plan.layers, static_cast<std::size_t>(plan.layer_count)}; }
-
-/// The instructions that a lane spends on taking one piece of sums through a chain.
-double finish_instructions(const Chain& chain) {
-  double count = 16;
-  for (const Pointwise& link : std::span(chain.links, chain.count)) {
-    const bool piecewise = link.activation == Activation::relu || link.activation == Activation::leaky_relu;
-    count += link.mask >= 0 ? 50 : piecewise ? 12 : link.activation == Activation::tanh ? 20 : 60;
-  }
-  return count;
-}
-
-/// Tries each arrangement of warps that the registers allow.
-std::pair<Product, double> best_product(const Plan& plan, Product shape, WeightsIn place, const Chain& chain) {
-  const int budget = plan.warps > 8 ? 4 : 8;
-  const int fetched = place == WeightsIn::global ? 2 * budget : budget / 2;
-  std::pair<Product, double> best = {shape, std::numeric_limits<double>::infinity()};
-  for (shape.result_warps = 1; shape.result_warps <= plan.warps; shape.result_warps *= 2) {
-    const int others = plan.warps / shape.result_warps;
-    const int tiles_each = ceil_div(shape.result_tiles, shape.result_warps);
-    for (const bool splits_depth : {false, true}) {
-      if (splits_depth && (place != WeightsIn::global || others == 1 || shape.depth_tiles < 2 * others)) continue;
-      shape.depth_warps = splits_depth ? ceil_div(shape.depth_tiles, ceil_div(shape.depth_tiles, others)) : 1;
-      shape.group_warps = splits_depth ? 1 : lesser(others, shape.groups);
-      for (shape.tiles_at_once = 1; shape.tiles_at_once <= lesser(tiles_each, splits_depth ? 1 : budget / 2);
-           ++shape.tiles_at_once) {
-        const int most_groups = splits_depth ? budget / 2 : budget / shape.tiles_at_once;
-        shape.groups_at_once =
-            lesser(shape.groups / shape.group_warps, static_cast<int>(std::bit_floor(unsigned(most_groups))));
-        shape.depth_at_once = lesser(shape.depth_each(), fetched / shape.tiles_at_once);
-        const double cycles = product_cycles(shape, place, chain);
-        if (cycles < best.second) best = {shape, cycles};
-      }
-    }
-  }
-  return best;
-}
 
 double loss_cycles(const Plan& plan) {
   const int turns = ceil_div(plan.slice_rows * plan.loss_lanes, plan.threads());
@@ -55,16 +18,24 @@ double loss_cycles(const Plan& plan) {
 }  // namespace
 
 Plan start_plan(const Problem& problem, Layout layout, int warps, int slice_rows) {
-  Plan plan{.layout = layout,
-            .precision = problem.precision,
-            .objective = problem.objective,
-            .moments = problem.moments,
-            .masks = static_cast<int>(problem.stack.dropout.size()),
-            .layer_count = static_cast<int>(problem.stack.layers.size()),
-            .warps = warps,
-            .slice_rows = slice_rows,
-            .loaded_rows = lesser(slice_rows, problem.batch)};
+  Plan plan{
+      .layout = layout,
+      .precision = problem.precision,
+      .objective = problem.objective,
+      .moments = problem.moments,
+      .masks = static_cast<int>(problem.stack.dropout.size()),
+      .features = problem.stack.features,
+      .images = problem.stack.images,
+      .layer_count = static_cast<int>(problem.stack.layers.size()),
+      .warps = warps,
+      .slice_rows = slice_rows,
+  };
+  plan.loaded_rows = lesser(plan.own_rows(), problem.batch);
   std::ranges::copy(problem.stack.layers, plan.layers);
+  if (layout == Layout::forward) {
+    for (LayerPlan& layer : plan.layers) layer.passes_gradient = 0;
+    for (StagePlan& stage : plan.images.stages) stage.passes_gradient = 0;
+  }
   // As many lanes to a row as have outputs and threads to spare, but always whole warps.
   const int useful =
       lesser(static_cast<int>(std::bit_ceil(unsigned(plan.objective.outputs))), plan.threads() / slice_rows);
@@ -73,41 +44,22 @@ Plan start_plan(const Problem& problem, Layout layout, int warps, int slice_rows
 }
 
 void divide_batch(Plan& plan, int batch, int blocks) {
-  const int slices = ceil_div(batch, plan.slice_rows);
+  const int slices = ceil_div(batch, plan.own_rows());
   plan.slices_each = ceil_div(slices, blocks);
   plan.row_blocks = ceil_div(slices, plan.slices_each);
-}
-
-double product_cycles(const Product& product, WeightsIn place, const Chain& chain) {
-  const int turns = product.passes() * product.rounds();
-  const int warps = product.result_warps * product.depth_warps * product.group_warps;
-  const int sums = product.tiles_at_once * product.groups_at_once;
-  const double steps = 1.0 * turns * product.depth_each();
-  const double weight_bytes = steps * warps * product.tiles_at_once * kOperandBytes;
-  double shared_bytes = steps * warps * product.groups_at_once * kPieceBytes + 2.0 * turns * product.partial_bytes();
-  if (place == WeightsIn::shared) shared_bytes += weight_bytes;
-  double cycles = greater(steps * greater(cost::kMmaLatency, sums * cost::kMmaIssue * cost::crowding(warps)),
-                          shared_bytes / cost::kSharedBytesPerCycle);
-  if (place == WeightsIn::global) {
-    const double waits = turns * ceil_div(product.depth_each(), product.depth_at_once) * cost::kGlobalLatency;
-    cycles = std::max(
-        {cycles + cost::kGlobalLatency, waits, weight_bytes / cost::kGlobalBytesPerCycle + cost::kGlobalLatency / 2});
-  }
-  double finishing = sums * cost::crowding(warps) * finish_instructions(chain);
-  if (product.depth_warps > 1)
-    finishing = finishing / product.depth_warps + 2 * (cost::kBlockBarrier + cost::kSharedLatency);
-  return cost::kBlockBarrier + cycles + turns * (2 * cost::kSharedLatency + finishing);
 }
 
 double plan_products(Plan& plan, WeightsIn place) {
   const bool training = plan.layout != Layout::forward;
   double cycles = training ? loss_cycles(plan) : 0;
   Arena published;
+  cycles += plan_stages(plan, published);
   for (LayerPlan& layer : layers_of(plan)) {
     const bool first = &layer == plan.layers;
     const int bytes = layer.unit_tiles * layer.input_tiles * kOperandBytes;
     const auto add = [&](Product& product, int results, int depth, const Chain& chain) {
-      const auto [best, best_cycles] = best_product(plan, {results, depth, plan.groups()}, place, chain);
+      const auto [best, best_cycles] =
+          best_product(plan.warps, {results, depth, plan.groups()}, Columns::rows, place, chain);
       product = best;
       cycles += best_cycles;
       return published.take(bytes);
@@ -115,7 +67,8 @@ double plan_products(Plan& plan, WeightsIn place) {
     layer.operands_at = first && plan.first_in_registers != 0
                             ? -1
                             : add(layer.forward, layer.unit_tiles, layer.input_tiles, layer.chain);
-    layer.transposed_at = first || !training ? -1 : add(layer.backward, layer.input_tiles, layer.unit_tiles, {});
+    layer.transposed_at =
+        layer.passes_gradient == 0 ? -1 : add(layer.backward, layer.input_tiles, layer.unit_tiles, {});
     layer.biases_at = published.take(16 * layer.unit_tiles * static_cast<int>(sizeof(float)));
   }
   plan.published_bytes = published.used();

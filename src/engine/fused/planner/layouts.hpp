@@ -55,7 +55,23 @@ void divide_batch(Plan& plan, int batch, int blocks);
 /// Returns the cycles that a slice takes through the products and the loss.
 double plan_products(Plan& plan, WeightsIn place);
 
-double product_cycles(const Product& product, WeightsIn place, const Chain& chain);
+/// What a product's groups are made of. Pixels may be rounded up to any number.
+enum class Columns { rows, pixels };
+
+/// The instructions that a lane spends on taking one piece of sums through a chain.
+double finish_instructions(const Chain& chain);
+double product_cycles(const Product& product, WeightsIn place, const Chain& chain, Columns columns = Columns::rows);
+
+/// The best arrangement that the registers allow for the sizes in `shape`, and its cycles.
+std::pair<Product, double> best_product(int warps, const Product& shape, Columns columns, WeightsIn place,
+                                        const Chain& chain);
+
+/// Plans the products and gradients of the stages, if any. Returns the cycles that an image takes.
+double plan_stages(Plan& plan, Arena& published);
+
+/// Puts the maps, if any, after all else in shared memory: as far as `room` allows, without bank conflicts.
+/// Returns what the conflicts cost an image.
+double place_maps(Plan& plan, int room);
 
 int partial_bytes(const Plan& plan);
 int logit_bytes(const Plan& plan);

@@ -41,26 +41,28 @@ std::vector<Candidate> training_plans(const Problem& problem) {
 }
 
 std::optional<Plan> forward_plan(const Problem& problem) {
-  for (int rows = 64; rows >= 8; rows /= 2) {
+  for (int rows = problem.stack.images.stage_count > 0 ? 8 : 64; rows >= 8; rows /= 2) {
     Plan plan = start_plan(problem, Layout::forward, 8, rows);
     plan.moments = 0;
-    plan.loaded_rows = rows;
+    plan.loaded_rows = plan.own_rows();
     plan_products(plan, WeightsIn::global);
     Arena shared;
     plan.partials_at = shared.take(partial_bytes(plan));
-    plan.inputs_at = shared.take(rows * plan.row_stride());
+    plan.inputs_at = shared.take(plan.stage_bytes());
     place_alternating_outputs(plan, shared);
     plan.logits_at = shared.take(logit_bytes(plan));
     plan.shared_bytes = shared.used();
     // Two blocks on a multiprocessor hide each other's waits for their rows.
     const int room = rows > 16 ? problem.limits.shared_per_block / 2 : problem.limits.shared_per_block;
+    place_maps(plan, room);
     if (plan.shared_bytes <= room) return plan;
   }
   return {};
 }
 
 std::string describe(const Plan& plan) {
-  const std::string rows = formatted("{} rows at a time, {} warps", plan.slice_rows, plan.warps);
+  const std::string rows = formatted(
+      "{} at a time, {} warps", plan.has_images() ? "an image" : formatted("{} rows", plan.slice_rows), plan.warps);
   if (plan.layout == Layout::forward) return "forward only, " + rows;
   if (plan.layout == Layout::two_phase) return formatted("two-phase, {} blocks, {}", plan.team, rows);
   if (plan.cluster > 1) return formatted("resident in a cluster of {} blocks, {}", plan.cluster, rows);

@@ -116,7 +116,7 @@ void place_in_shared(Plan& plan) {
 bool fit_in_shared(Plan& plan, int room) {
   Product& first = plan.layers[0].forward;
   // Short steps fetch further ahead, to stay ahead of the memory's latency.
-  plan.stages = plan.slice_rows <= 32 ? 4 : 3;
+  plan.stages = plan.slice_rows <= 32 || plan.slices_each % 2 == 0 ? 4 : 3;
   for (place_in_shared(plan); plan.shared_bytes > room; place_in_shared(plan)) {
     if (plan.stages > 2) {
       --plan.stages;
@@ -217,6 +217,7 @@ void add_replicas(const Problem& problem, Plan plan, std::vector<Candidate>& can
 }  // namespace
 
 void add_resident_plans(const Problem& problem, std::vector<Candidate>& candidates) {
+  if (problem.stack.images.stage_count > 0) return;
   for (const int warps : {8, 16}) {
     for (const int rows : slice_sizes(problem.batch, 512)) {
       if (rows > 32 * warps) continue;

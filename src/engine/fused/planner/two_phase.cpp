@@ -21,18 +21,20 @@ void number_patches(Plan& plan) {
 }
 
 /// With one stage, the memory of the inputs serves again once the first layer has read them.
-void place_in_shared(Plan& plan) {
+/// Returns the cycles that a slice loses for want of room.
+double place_in_shared(Plan& plan, int room) {
   Arena shared;
   plan.records_at = shared.take(record_bytes(plan));
   const int gathered = plan.patch_warps > 1 ? plan.warps * patch_sums(plan) * kSumsBytes : 0;
   plan.partials_at = shared.take(greater(partial_bytes(plan), gathered));
   place_alternating_outputs(plan, shared);
   plan.layers[0].deltas_at = shared.take(tensor_bytes(plan, plan.layers[0]));
-  plan.inputs_at = shared.take(plan.stages * plan.slice_rows * plan.row_stride());
+  plan.inputs_at = shared.take(plan.stages * plan.stage_bytes());
   Arena later(plan.stages == 1 && plan.layer_count > 1 ? plan.inputs_at : shared.used());
   for (int i = 1; i < plan.layer_count; ++i) plan.layers[i].deltas_at = later.take(tensor_bytes(plan, plan.layers[i]));
   plan.logits_at = later.take(logit_bytes(plan));
   plan.shared_bytes = greater(shared.used(), later.used());
+  return place_maps(plan, room) + (plan.stages == 1 ? 3 * cost::kGlobalLatency : 0);
 }
 
 double weight_phase_cycles(const Plan& plan, double bytes_per_cycle) {
@@ -42,6 +44,7 @@ double weight_phase_cycles(const Plan& plan, double bytes_per_cycle) {
   const int tiles = plan.patch_side * plan.patch_side;
   // Half of the deltas come from L1.
   double bytes = 1.5 * patches * steps * plan.patch_side * kOperandBytes + 2.0 * patches * tiles * kOperandBytes;
+  bytes += 1.0 * plan.row_blocks * plan.images.gradient_bytes / plan.team;
   if (turns > 1) bytes += 2.0 * patches * plan.patch_state_bytes();
   const int waits = ceil_div(ceil_div(steps, plan.patch_warps), plan.patch_steps_at_once());
   const double updating =
@@ -65,15 +68,16 @@ void add_best_patches(const Problem& problem, Plan plan, double slice_cycles, st
     // Adam's state for four tiles, held through the row phase, would spill registers.
     if (plan.patch_side == 2 && plan.moments == 2 && plan.patch_count <= plan.team * plan.warps) continue;
     for (plan.patch_warps = 1; plan.patch_warps <= plan.warps; plan.patch_warps *= 2) {
+      double cramped = 0;
       plan.stages = 3;
       do {
         --plan.stages;
-        place_in_shared(plan);
+        cramped = place_in_shared(plan, problem.limits.shared_per_block);
       } while (plan.stages > 1 && plan.shared_bytes > problem.limits.shared_per_block);
       if (plan.shared_bytes > problem.limits.shared_per_block) continue;
-      const double staging = plan.staged_tiles * plan.groups() * kPieceBytes / cost::kGlobalBytesPerCycle;
-      const double rows = greater(slice_cycles, plan.published_bytes / bandwidth(problem, teams * plan.row_blocks)) +
-                          staging + (plan.stages == 1 ? 3 * cost::kGlobalLatency : 0);
+      const double staging = plan.staged_tiles * plan.own_rows() * 32 / cost::kGlobalBytesPerCycle;
+      const double rows =
+          greater(slice_cycles, plan.published_bytes / bandwidth(problem, teams * plan.row_blocks)) + staging + cramped;
       const double step = plan.slices_each * rows + weight_phase_cycles(plan, bandwidth(problem, teams * plan.team)) +
                           2 * (plan.team > 1 ? cost::kTeamBarrier + plan.team : cost::kBlockBarrier);
       const double cycles = ceil_div(problem.members, teams) * step;
@@ -87,7 +91,7 @@ void add_best_patches(const Problem& problem, Plan plan, double slice_cycles, st
 
 void add_two_phase_plans(const Problem& problem, std::vector<Candidate>& candidates) {
   for (const int warps : {8, 16}) {
-    for (const int rows : slice_sizes(problem.batch, 128)) {
+    for (const int rows : slice_sizes(problem.batch, problem.stack.images.stage_count > 0 ? 8 : 128)) {
       Plan plan = start_plan(problem, Layout::two_phase, warps, rows);
       const double slice_cycles = plan_products(plan, WeightsIn::global);
       for (const int team : team_sizes(problem)) {

@@ -27,6 +27,18 @@ struct alignas(16) Sums {
 #pragma unroll
     for (int i = 0; i < 4; ++i) values[i] += other.values[i];
   }
+
+  /// The sum over the lanes that are a multiple of `kApart` from this one.
+  template <int kApart>
+  [[nodiscard]] SNAPFIT_DEVICE Sums summed_over_lanes() const {
+    Sums total = *this;
+#pragma unroll
+    for (int distance = kApart; distance < 32; distance *= 2) {
+#pragma unroll
+      for (float& value : total.values) value += __shfl_xor_sync(kAllLanes, value, distance);
+    }
+    return total;
+  }
 };
 
 /// 16 x 16 fp32 values.
@@ -74,7 +86,7 @@ struct TiledBatch {
   }
 };
 
-/// Rows as they come from the data set. `kStride` must be an odd multiple of 16 bytes.
+/// Rows as they come from the data set. `kStride` must be an odd multiple of 16 bytes, or 0 to repeat one row.
 template <int kRows, int kStride>
 struct RowMajorBatch {
   static constexpr bool kRowMajor = true;

@@ -64,9 +64,9 @@ SNAPFIT_DEVICE bool run_has(int first, int own) {
 }
 
 /// Deals the numbers below `kCount` round to `kTakers` takers, and visits those of `taker`.
-template <int kCount, int kTakers, class Visit>
+template <int kCount, int kTakers, int kUnroll = 4, class Visit>
 SNAPFIT_DEVICE void for_dealt(int taker, Visit visit) {
-#pragma unroll 4
+#pragma unroll kUnroll
   for (int first = 0; first < kCount; first += kTakers) {
     if (within<kCount, round_up(kCount, kTakers)>(first + taker)) visit(first + taker);
   }

@@ -1,57 +1,13 @@
-// How a stack of dense layers is laid out on a GPU. The planner fills this in on the host, and the
-// kernels are compiled with it as a constant. Every field takes four bytes.
-//
-// A tile is 16 features, or 16 x 16 weights. A group is 8 rows. Offsets are in bytes.
+// How a network is laid out on a GPU. The planner fills this in on the host, and the kernels are compiled
+// with it as a constant.
 #pragma once
 
 #include "core/loss.hpp"
+#include "engine/fused/image_plan.hpp"
 
 namespace snapfit::fused {
 
 inline constexpr int kMaxLayers = 8;
-inline constexpr int kMaxChain = 8;
-inline constexpr int kOperandBytes = 512;  ///< A tile of 16-bit weights.
-inline constexpr int kSumsBytes = 512;     ///< A tile by a group, in fp32.
-inline constexpr int kPieceBytes = 256;    ///< A tile by a group, in 16 bits.
-
-SNAPFIT_SHARED constexpr int packed_row_bytes(int features) { return round_up(2 * features, 16); }
-
-/// An activation, or a dropout layer.
-struct Pointwise {
-  Activation activation = Activation::identity;
-  int mask = -1;  ///< Which of a step's dropout masks, if any.
-};
-
-/// What lies between two dense layers.
-struct Chain {
-  int count = 0;
-  Pointwise links[kMaxChain];
-};
-
-/// How a block's warps share results = weights * batch.
-struct Product {
-  int result_tiles = 0;
-  int depth_tiles = 0;  ///< The tiles that each result sums over.
-  int groups = 0;
-  int result_warps = 1;
-  int depth_warps = 1;  ///< Above 1, partial sums meet in shared memory.
-  int group_warps = 1;
-  int tiles_at_once = 1;
-  int groups_at_once = 1;
-  int depth_at_once = 1;  ///< How far ahead weights are fetched.
-
-  [[nodiscard]] SNAPFIT_SHARED constexpr int passes() const {
-    return ceil_div(result_tiles, result_warps * tiles_at_once);
-  }
-  [[nodiscard]] SNAPFIT_SHARED constexpr int rounds() const { return groups / (group_warps * groups_at_once); }
-  [[nodiscard]] SNAPFIT_SHARED constexpr int depth_each() const { return ceil_div(depth_tiles, depth_warps); }
-  [[nodiscard]] SNAPFIT_SHARED constexpr int sums_a_round() const {
-    return result_warps * tiles_at_once * groups_at_once;
-  }
-  [[nodiscard]] SNAPFIT_SHARED constexpr int partial_bytes() const {
-    return depth_warps > 1 ? depth_warps * sums_a_round() * kSumsBytes : 0;
-  }
-};
 
 /// Which side of a weight matrix the blocks of a cluster divide among them.
 enum class Split { none, units, inputs };
@@ -62,6 +18,9 @@ struct LayerPlan {
   int weights = 0;  ///< Indices into the member's parameters.
   int biases = 0;
   Chain chain;
+  /// After feature maps the inputs come pixel by pixel, where the parameters have them channel by channel.
+  int input_pixels = 1;
+  int passes_gradient = 1;
 
   Split split = Split::none;
   int input_tiles = 0;  ///< Of one block.
@@ -112,6 +71,8 @@ struct Plan {
   Objective objective;
   int moments = 0;
   int masks = 0;
+  int features = 0;
+  ImagePlan images;
   int layer_count = 0;
   LayerPlan layers[kMaxLayers];
 
@@ -149,14 +110,18 @@ struct Plan {
   int staged_tiles = 0;
 
   [[nodiscard]] SNAPFIT_SHARED constexpr int threads() const { return 32 * warps; }
+  /// With images a slice is one row, which the dense layers see in each row of a group.
+  [[nodiscard]] SNAPFIT_SHARED constexpr bool has_images() const { return images.stage_count > 0; }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int own_rows() const { return has_images() ? 1 : slice_rows; }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int stage_bytes() const { return own_rows() * row_stride(); }
   [[nodiscard]] SNAPFIT_SHARED constexpr int groups() const { return slice_rows / 8; }
   [[nodiscard]] SNAPFIT_SHARED constexpr int slices() const { return slices_each * row_blocks; }
   [[nodiscard]] SNAPFIT_SHARED constexpr int records() const { return stages == 1 ? 1 : stages == 2 ? 4 : 8; }
   /// Of a row in global memory, and of one in shared memory.
-  [[nodiscard]] SNAPFIT_SHARED constexpr int row_bytes() const { return packed_row_bytes(layers[0].inputs); }
-  [[nodiscard]] SNAPFIT_SHARED constexpr int row_stride() const { return 32 * layers[0].input_tiles + 16; }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int row_bytes() const { return packed_row_bytes(features); }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int row_stride() const { return 2 * round_up(features, 16) + 16; }
   [[nodiscard]] SNAPFIT_SHARED constexpr int logit_stride() const { return objective.outputs | 1; }
-  [[nodiscard]] SNAPFIT_SHARED constexpr int staged_groups() const { return round_up(slices() * groups(), 2); }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int staged_groups() const { return 2 * ceil_div(slices() * own_rows(), 16); }
   [[nodiscard]] SNAPFIT_SHARED constexpr int patch_turns() const {
     return ceil_div(patch_count, team * warps / patch_warps);
   }
@@ -174,18 +139,20 @@ struct PlanWords {
   int words[sizeof(Plan) / sizeof(int)];
 };
 
-/// The global memory that a team has to itself. Two-phase: the published weights, the staged batch and
-/// parked patches. Replicas: each one's gradient, then their sum.
+/// The global memory that a team has to itself. Two-phase: the published weights, the staged batch, each
+/// block's gradients of the convolutions, and parked patches. Replicas: each one's gradient, then their sum.
 struct Workspace {
   i64 staged_at = 0;
+  i64 gradients_at = 0;
   i64 patches_at = 0;
   i64 bytes = 0;
 };
 
 SNAPFIT_SHARED constexpr Workspace workspace_of(const Plan& plan) {
-  if (plan.layout != Layout::two_phase) return {0, 0, i64{plan.row_blocks + 1} * plan.gradient_bytes};
-  const i64 patches_at = plan.published_bytes + i64{plan.staged_groups()} * plan.staged_tiles * kPieceBytes;
-  return {plan.published_bytes, patches_at,
+  if (plan.layout != Layout::two_phase) return {0, 0, 0, i64{plan.row_blocks + 1} * plan.gradient_bytes};
+  const i64 gradients_at = plan.published_bytes + i64{plan.staged_groups()} * plan.staged_tiles * kPieceBytes;
+  const i64 patches_at = gradients_at + i64{plan.row_blocks} * plan.images.gradient_bytes;
+  return {plan.published_bytes, gradients_at, patches_at,
           patches_at + (plan.patch_turns() > 1 ? i64{plan.patch_count} * plan.patch_state_bytes() : 0)};
 }
 

@@ -1,0 +1,77 @@
+// How the convolutions and pooling before the dense layers are laid out in a block's shared memory.
+#pragma once
+
+#include "engine/fused/product_plan.hpp"
+#include "model/node.hpp"
+
+namespace snapfit::fused {
+
+inline constexpr int kMaxStages = 12;
+inline constexpr int kZeroBytes = 256;
+
+/// One image's feature map: pixel after pixel, each with its channels in whole tiles. Going back, each
+/// value is replaced by its delta.
+///
+/// Whatever a window can reach outside the map is zeros, as are the gaps that spread the deltas of a strided
+/// convolution over its input's pixels. No product then has an edge to test for.
+struct MapPlan {
+  Extent extent;
+  Chain chain;  ///< What follows the stage that writes it.
+  int origin = 0;
+  int y_stride = 0;
+  int x_stride = 0;
+  int slopes_at = -1;  ///< Negative if a slope can be worked out from its output.
+
+  [[nodiscard]] SNAPFIT_SHARED constexpr int tiles() const { return ceil_div(extent.channels, 16); }
+};
+
+/// A convolution or a pooling, from one map to the next.
+struct StagePlan {
+  Operation operation = Operation::avgpool;
+  int window_height = 1;
+  int window_width = 1;
+  int y_step = 1;
+  int x_step = 1;
+  int y_pad = 0;
+  int x_pad = 0;
+  int passes_gradient = 0;
+  int winners_at = 0;  ///< Max pooling: a byte for each output, naming the tap that won.
+
+  int weights = 0;  ///< Indices into the member's parameters.
+  int biases = 0;
+  Product forward;
+  Product backward;
+  int operands_at = 0;
+  int transposed_at = 0;
+  int biases_at = 0;
+
+  // A warp sums the gradient of `tiles_down` by `tiles_across` tiles over one of `pixel_parts` parts of the map.
+  int tiles_down = 1;
+  int tiles_across = 1;
+  int pixel_parts = 1;
+  int gradient_at = 0;  ///< In a block's gradients, where each part has `gradient_columns` of `Sums`.
+  int gradient_columns = 0;
+
+  [[nodiscard]] SNAPFIT_SHARED constexpr int taps() const { return window_height * window_width; }
+};
+
+/// An image has few channels, which would leave its tiles nearly empty. So each pixel of the first map
+/// holds `run` neighbouring pixels of every channel, and the first convolution's window is one pixel wide.
+struct Unfolding {
+  Extent image;
+  int run = 1;
+  int step = 1;
+  int pad = 0;
+};
+
+struct ImagePlan {
+  int stage_count = 0;
+  Unfolding unfolding;
+  MapPlan maps[kMaxStages + 1];  ///< The last has no gaps: it is the first dense layer's input.
+  StagePlan stages[kMaxStages];
+  int zeros_at = 0;  ///< The maps follow these zeros, up to `end`.
+  int end = 0;
+  int gradient_bytes = 0;
+};
+
+}  // namespace snapfit::fused

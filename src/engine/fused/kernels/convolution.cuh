@@ -1,0 +1,177 @@
+// A convolution of one image on tensor cores. Pixels stand in for rows, and the depth of each product runs
+// over taps and then over tiles of channels, read in place from the map.
+#pragma once
+
+#include "engine/fused/kernels/maps.cuh"
+
+namespace snapfit::fused {
+
+/// The values under a window for each pixel of `Result`. `Geometry` gives a window's corner and a tap's
+/// distance from it.
+template <Product kShape, class Result, class Geometry>
+class Windows {
+ public:
+  Windows() = default;
+
+  SNAPFIT_DEVICE explicit Windows(int first_group) {
+#pragma unroll
+    for (int i = 0; i < kLines; ++i) {
+      const int pixel = lesser(8 * (first_group + 2 * i + lane_index() / 16) + lane_index() % 8, Result::kPixels - 1);
+      lines_[i] = Geometry::corner(Result::y_of(pixel), Result::x_of(pixel)) + lane_index() / 8 % 2 * 16;
+    }
+  }
+
+  template <int kPairs>
+  SNAPFIT_DEVICE void load(u32 (&pairs)[kPairs], int depth, int group) const {
+    load_matrices<false>(pairs, lines_[group / 2], Geometry::distance(depth));
+  }
+
+  friend SNAPFIT_DEVICE Windows columns_of(const Windows& /*all*/, int /*tile*/, int group) { return Windows(group); }
+
+ private:
+  static constexpr int kLines = ceil_div(kShape.groups_at_once, 2);
+  const char* lines_[kLines];
+};
+
+template <int kIndex>
+class Convolution {
+ public:
+  using In = Map<kIndex>;
+  using Out = Map<kIndex + 1>;
+  static constexpr StagePlan kPlanned = kStage<kIndex>;
+  static constexpr int kDepth = kPlanned.taps() * In::kTiles;
+
+  static SNAPFIT_DEVICE void forward(const Slice& slice, const char* published) {
+    const auto finish = [&](int tile, int group, const Sums& sums) {
+      const auto value = [&](int i) {
+        return Out::finish(slice, 8 * group + Sums::across(i), 16 * tile + Sums::down(i), sums.values[i]);
+      };
+      const u32 low = transpose_matrix(pack<kType>(value(0), value(1)));
+      const u32 high = transpose_matrix(pack<kType>(value(2), value(3)));
+      if (const int pixel = 8 * group + Sums::down(0); pixel < Out::kPixels) {
+        u32* place = Out::template at<u32>(pixel, Sums::across(0)) + 8 * tile;
+        place[0] = low;
+        place[4] = high;
+      }
+    };
+    multiply<kPlanned.forward, true>(PublishedWeights<kDepth>{published + kPlanned.operands_at},
+                                     {reinterpret_cast<const float*>(published + kPlanned.biases_at), true},
+                                     Windows<kPlanned.forward, Out, Inputs>(), finish);
+  }
+
+  /// Replaces the inputs with their deltas, so it must follow `add_gradient`.
+  static SNAPFIT_DEVICE void backward(const Slice& slice, const char* published) {
+    const auto finish = [&](int tile, int group, const Sums& sums) {
+      const int pixel = 8 * group + Sums::down(0);
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        const float2 gradient =
+            unpack<kType>(transpose_matrix(pack_clamped<kType>(sums.values[2 * half], sums.values[2 * half + 1])));
+        if (pixel >= In::kPixels) continue;
+        const int channel = 16 * tile + 8 * half + Sums::across(0);
+        u32& place = (In::template at<u32>(pixel, Sums::across(0)) + 8 * tile)[4 * half];
+        const float2 output = unpack<kType>(place);
+        place = pack_clamped<kType>(In::delta(slice, pixel, channel, output.x, gradient.x),
+                                    In::delta(slice, pixel, channel + 1, output.y, gradient.y));
+      }
+    };
+    multiply<kPlanned.backward, true>(
+        PublishedWeights<kPlanned.backward.depth_tiles>{published + kPlanned.transposed_at}, {},
+        Windows<kPlanned.backward, In, Deltas>(), finish);
+  }
+
+  /// Adds this image's gradient to the block's, in global memory, or starts it if `first`. Each part holds
+  /// the weights' tiles, in the order that `forward` reads them, and then the biases'.
+  static SNAPFIT_DEVICE void add_gradient(char* gradients, bool first) {
+    constexpr int kAcrossJobs = ceil_div(kDepth, kAcross);
+    constexpr int kJobs = Out::kTiles / kDown * kAcrossJobs;
+    __syncthreads();
+    for_dealt<kJobs * kPlanned.pixel_parts, kWarps, 1>(warp_index(), [&](int job) {
+      const int part = job / kJobs;
+      const int tile = job % kJobs / kAcrossJobs * kDown;
+      const int depth = job % kAcrossJobs * kAcross;
+      Sums* stored =
+          reinterpret_cast<Sums*>(gradients + kPlanned.gradient_at) + part * kPlanned.gradient_columns + lane_index();
+      Gradient gradient{};
+      if (!first) gradient.for_each(stored, tile, depth, [](Sums& own, Sums& kept) { own = kept; });
+      sum_over_pixels(gradient, tile, depth, part);
+      gradient.for_each(stored, tile, depth, [](Sums& own, Sums& kept) { kept = own; });
+    });
+  }
+
+ private:
+  static constexpr int kDown = kPlanned.tiles_down;
+  static constexpr int kAcross = kPlanned.tiles_across;
+
+  struct Inputs {
+    static SNAPFIT_DEVICE const char* corner(int y, int x) {
+      return In::template at<char>(y * kPlanned.y_step - kPlanned.y_pad, x * kPlanned.x_step - kPlanned.x_pad, 0);
+    }
+    static SNAPFIT_DEVICE int distance(int depth) { return offset<In::kTiles, In::kDown, In::kAcross>(depth); }
+  };
+
+  /// The deltas lie a stride apart, so a step of one input pixel is a fraction of theirs. Taps run backwards.
+  struct Deltas {
+    static constexpr int kStepDown = Out::kDown / kPlanned.y_step;
+    static constexpr int kStepAcross = Out::kAcross / kPlanned.x_step;
+
+    static SNAPFIT_DEVICE const char* corner(int y, int x) {
+      return Out::template at<char>(0, 0, 0) + (y + kPlanned.y_pad) * kStepDown + (x + kPlanned.x_pad) * kStepAcross;
+    }
+    static SNAPFIT_DEVICE int distance(int depth) { return offset<Out::kTiles, -kStepDown, -kStepAcross>(depth); }
+  };
+
+  template <int kTiles, int kStepDown, int kStepAcross>
+  static SNAPFIT_DEVICE int offset(int depth) {
+    const int tap = depth / kTiles;
+    return tap / kPlanned.window_width * kStepDown + tap % kPlanned.window_width * kStepAcross + depth % kTiles * 32;
+  }
+
+  struct Gradient {
+    SquareSums weights[kDown][kAcross];
+    Sums biases[kDown];
+
+    template <class Visit>
+    SNAPFIT_DEVICE void for_each(Sums* stored, int tile, int depth, Visit visit) {
+#pragma unroll
+      for (int i = 0; i < kDown; ++i) {
+        Sums* row = stored + ((tile + i) * kDepth + depth) * 64;
+#pragma unroll
+        for (int j = 0; j < 2 * kAcross; ++j) {
+          if (run_has<kDepth, kAcross>(depth, j / 2)) visit(weights[i][j / 2].halves[j % 2], row[j * 32]);
+        }
+        if (depth == 0) visit(biases[i], stored[Out::kTiles * kDepth * 64 + (tile + i) * 32]);
+      }
+    }
+  };
+
+  static SNAPFIT_DEVICE void sum_over_pixels(Gradient& gradient, int tile, int depth, int part) {
+    const int matrix = lane_index() / 8;
+    int distances[kAcross];
+#pragma unroll
+    for (int j = 0; j < kAcross; ++j) distances[j] = Inputs::distance(lesser(depth + j, kDepth - 1)) + matrix / 2 * 16;
+    // A part may get one step more than it has pixels for, which adds zeros.
+#pragma unroll 2
+    for (int step = 0; step < ceil_div(Out::kPixels, 16 * kPlanned.pixel_parts); ++step) {
+      const int line = 16 * (step * kPlanned.pixel_parts + part) + lane_index() % 8;
+      const int left = line + matrix / 2 * 8;
+      const int right = lesser(line + matrix % 2 * 8, Out::kPixels - 1);
+      const char* deltas = left < Out::kPixels ? Out::template at<char>(left, 16 * tile + matrix % 2 * 8)
+                                               : in_shared(kPlan.images.zeros_at);
+      const char* corner = Inputs::corner(Out::y_of(right), Out::x_of(right));
+      Operand lefts[kDown];
+      Operand rights[kAcross];
+#pragma unroll
+      for (int i = 0; i < kDown; ++i) load_matrices<true>(lefts[i].pairs, deltas, 32 * i);
+#pragma unroll
+      for (int j = 0; j < kAcross; ++j) load_matrices<true>(rights[j].pairs, corner + distances[j]);
+#pragma unroll
+      for (int n = 0; n < kDown * kAcross; ++n)
+        gradient.weights[n % kDown][n / kDown].template add_product<kType>(lefts[n % kDown], rights[n / kDown]);
+#pragma unroll
+      for (int i = 0; i < kDown; ++i) add_row_sums<kType>(gradient.biases[i], lefts[i]);
+    }
+  }
+};
+
+}  // namespace snapfit::fused

@@ -1,0 +1,106 @@
+// One image's feature maps in shared memory.
+#pragma once
+
+#include "engine/fused/kernels/row_pass.cuh"
+
+namespace snapfit::fused {
+
+constexpr int kStages = kPlan.images.stage_count;
+
+template <int kIndex>
+constexpr StagePlan kStage = kPlan.images.stages[kIndex];
+
+/// Eight neighbouring channels of a pixel, as one thread moves them.
+struct alignas(16) Octet {
+  u32 pairs[4];
+
+  [[nodiscard]] SNAPFIT_DEVICE float operator[](int i) const {
+    const float2 two = unpack<kType>(pairs[i / 2]);
+    return i % 2 == 0 ? two.x : two.y;
+  }
+};
+
+/// Map `kIndex` is what stage `kIndex` reads.
+template <int kIndex>
+struct Map {
+  static constexpr MapPlan kPlanned = kPlan.images.maps[kIndex];
+  static constexpr int kChannels = kPlanned.extent.channels;
+  static constexpr int kHeight = kPlanned.extent.height;
+  static constexpr int kWidth = kPlanned.extent.width;
+  static constexpr int kPixels = kHeight * kWidth;
+  static constexpr int kTiles = kPlanned.tiles();
+  static constexpr int kOctets = ceil_div(kChannels, 8);
+  static constexpr int kDown = kPlanned.y_stride;
+  static constexpr int kAcross = kPlanned.x_stride;
+  static constexpr bool kKeepsSlopes = kTraining && kPlanned.slopes_at >= 0;
+
+  static SNAPFIT_DEVICE int y_of(int pixel) { return static_cast<int>(static_cast<u32>(pixel) / kWidth); }
+  static SNAPFIT_DEVICE int x_of(int pixel) { return static_cast<int>(static_cast<u32>(pixel) % kWidth); }
+
+  template <class T>
+  static SNAPFIT_DEVICE T* at(int y, int x, int channel) {
+    return in_shared<T>(kPlanned.origin + y * kDown + x * kAcross + 2 * channel);
+  }
+  template <class T>
+  static SNAPFIT_DEVICE T* at(int pixel, int channel) {
+    return at<T>(y_of(pixel), x_of(pixel), channel);
+  }
+
+  /// Takes a result through the map's chain, and keeps the slope if it must.
+  static SNAPFIT_DEVICE float finish(const Slice& slice, int pixel, int channel, float result) {
+    if (!within<kChannels, 16 * kTiles>(channel)) return 0;
+    const auto [value, slope] = through<kPlanned.chain>(result, slice.masks(), index(slice, pixel, channel));
+    if (kKeepsSlopes && pixel < kPixels) kept_slope(pixel, channel) = static_cast<u16>(pack<kType>(slope, 0));
+    return value;
+  }
+
+  /// The delta that replaces an output, given that output's gradient.
+  static SNAPFIT_DEVICE float delta(const Slice& slice, int pixel, int channel, float output, float gradient) {
+    if constexpr (kKeepsSlopes) {
+      return gradient * unpack<kType>(kept_slope(pixel, channel)).x;
+    } else {
+      return gradient * slope_from_output<kPlanned.chain>(output, slice.masks(), index(slice, pixel, channel));
+    }
+  }
+
+ private:
+  static SNAPFIT_DEVICE u32 index(const Slice& slice, int pixel, int channel) {
+    return (static_cast<u32>(slice.first_row) * kChannels + channel) * kPixels + pixel;
+  }
+  static SNAPFIT_DEVICE u16& kept_slope(int pixel, int channel) {
+    return in_shared<u16>(kPlanned.slopes_at)[pixel * 16 * kTiles + channel];
+  }
+};
+
+/// Once a launch. Nothing ever writes the zeros round and between pixels.
+SNAPFIT_DEVICE void clear_maps() {
+  constexpr int kFirst = kPlan.images.zeros_at;
+  for_dealt<(kPlan.images.end - kFirst) / 16, kThreads>(thread_index(),
+                                                        [](int i) { in_shared<Octet>(kFirst)[i] = {}; });
+}
+
+/// Fills the first map from a row in channel, height, width order.
+SNAPFIT_DEVICE void unfold_image(const char* row) {
+  using First = Map<0>;
+  constexpr Unfolding kUnfolding = kPlan.images.unfolding;
+  constexpr int kImageWidth = kUnfolding.image.width;
+  constexpr int kPlane = kUnfolding.image.pixels();
+  for_dealt<First::kPixels, kThreads>(thread_index(), [&](int pixel) {
+    const int left = First::x_of(pixel) * kUnfolding.step - kUnfolding.pad;
+    const u16* line = reinterpret_cast<const u16*>(row) + First::y_of(pixel) * kImageWidth;
+    const auto value = [&](int channel) -> u32 {
+      const int x = left + channel % kUnfolding.run;
+      const bool real = channel < First::kChannels && (kUnfolding.pad == 0 || (x >= 0 && x < kImageWidth));
+      return real ? line[channel / kUnfolding.run * kPlane + x] : 0;
+    };
+#pragma unroll
+    for (int first = 0; first < First::kChannels; first += 8) {
+      Octet octet;
+#pragma unroll
+      for (int i = 0; i < 4; ++i) octet.pairs[i] = value(first + 2 * i) | value(first + 2 * i + 1) << 16;
+      *First::at<Octet>(pixel, first) = octet;
+    }
+  });
+}
+
+}  // namespace snapfit::fused

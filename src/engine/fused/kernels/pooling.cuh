@@ -1,0 +1,99 @@
+// Max and average pooling, eight channels to a thread.
+#pragma once
+
+#include "engine/fused/kernels/maps.cuh"
+
+namespace snapfit::fused {
+
+template <int kIndex>
+class Pooling {
+ public:
+  static SNAPFIT_DEVICE void forward(const Slice& slice) {
+    __syncthreads();
+    for_dealt<Out::kPixels * Out::kOctets, kThreads, 1>(thread_index(), [&](int item) {
+      const int pixel = static_cast<int>(static_cast<u32>(item) / Out::kOctets);
+      const int channel = 8 * (item - pixel * Out::kOctets);
+      const char* corner =
+          In::template at<char>(Out::y_of(pixel) * kPlanned.y_step, Out::x_of(pixel) * kPlanned.x_step, channel);
+      float results[8];
+      u32 winners[8] = {};
+#pragma unroll(kTaps <= 16 ? 16 : 4)
+      for (int tap = 0; tap < kTaps; ++tap) {
+        const Octet values = *reinterpret_cast<const Octet*>(corner + tap / kPlanned.window_width * In::kDown +
+                                                             tap % kPlanned.window_width * In::kAcross);
+#pragma unroll
+        for (int i = 0; i < 8; ++i) {
+          if (tap == 0 || (kMax && values[i] > results[i])) {  // of equals the first wins
+            results[i] = values[i];
+            winners[i] = tap;
+          } else if (!kMax) {
+            results[i] += values[i];
+          }
+        }
+      }
+      const auto finished = [&](int i) { return Out::finish(slice, pixel, channel + i, results[i] * kShare); };
+      const auto bytes = [&](int i) {
+        return winners[i] | winners[i + 1] << 8 | winners[i + 2] << 16 | winners[i + 3] << 24;
+      };
+      Octet outputs;
+#pragma unroll
+      for (int i = 0; i < 4; ++i) outputs.pairs[i] = pack<kType>(finished(2 * i), finished(2 * i + 1));
+      *Out::template at<Octet>(pixel, channel) = outputs;
+      if constexpr (kMax && kPlanned.passes_gradient != 0) winners_of(pixel, channel) = {bytes(0), bytes(4)};
+    });
+  }
+
+  /// Each input gathers from the windows that cover it, so that no two threads add to one place.
+  static SNAPFIT_DEVICE void backward(const Slice& slice) {
+    __syncthreads();
+    for_dealt<In::kPixels * In::kOctets, kThreads, 2>(thread_index(), [&](int item) {
+      const int pixel = static_cast<int>(static_cast<u32>(item) / In::kOctets);
+      const int channel = 8 * (item - pixel * In::kOctets);
+      float sums[8] = {};
+#pragma unroll
+      for (int window = 0; window < kWindowsDown * kWindowsAcross; ++window) {
+        const int y = In::y_of(pixel) / kPlanned.y_step - window / kWindowsAcross;
+        const int x = In::x_of(pixel) / kPlanned.x_step - window % kWindowsAcross;
+        const int dy = In::y_of(pixel) - y * kPlanned.y_step;
+        const int dx = In::x_of(pixel) - x * kPlanned.x_step;
+        const bool exists = y >= 0 && y < Out::kHeight && x >= 0 && x < Out::kWidth;
+        if (exists && dy < kPlanned.window_height && dx < kPlanned.window_width) {
+          add_share(sums, y, x, channel, dy * kPlanned.window_width + dx);
+        }
+      }
+      Octet* place = In::template at<Octet>(pixel, channel);
+      const Octet outputs = *place;
+      const auto delta = [&](int i) { return In::delta(slice, pixel, channel + i, outputs[i], sums[i] * kShare); };
+      Octet deltas;
+#pragma unroll
+      for (int i = 0; i < 4; ++i) deltas.pairs[i] = pack_clamped<kType>(delta(2 * i), delta(2 * i + 1));
+      *place = deltas;
+    });
+  }
+
+ private:
+  using In = Map<kIndex>;
+  using Out = Map<kIndex + 1>;
+  static constexpr StagePlan kPlanned = kStage<kIndex>;
+  static constexpr bool kMax = kPlanned.operation == Operation::maxpool;
+  static constexpr int kTaps = kPlanned.taps();
+  static constexpr float kShare = kMax ? 1.F : 1.F / kTaps;
+  static constexpr int kWindowsDown = ceil_div(kPlanned.window_height, kPlanned.y_step);
+  static constexpr int kWindowsAcross = ceil_div(kPlanned.window_width, kPlanned.x_step);
+
+  static SNAPFIT_DEVICE uint2& winners_of(int pixel, int channel) {
+    return in_shared<uint2>(kPlanned.winners_at)[pixel * Out::kOctets + channel / 8];
+  }
+
+  static SNAPFIT_DEVICE void add_share(float (&sums)[8], int y, int x, int channel, u32 tap) {
+    const Octet deltas = *Out::template at<Octet>(y, x, channel);
+    const uint2 winners = kMax ? winners_of(y * Out::kWidth + x, channel) : uint2{};
+    const u32 differences[2] = {winners.x ^ tap * 0x01010101U, winners.y ^ tap * 0x01010101U};
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      if (!kMax || (differences[i / 4] & 0xffU << 8 * (i % 4)) == 0) sums[i] += deltas[i];
+    }
+  }
+};
+
+}  // namespace snapfit::fused
