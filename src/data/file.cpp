@@ -117,7 +117,7 @@ class Stored {
 class FileReader::State {
  public:
   template <class... Origin>
-  explicit State(Origin... origin) : stored_(std::move(origin)...) {
+  explicit State(Origin&&... origin) : stored_(std::forward<Origin>(origin)...) {
     if (is_gzip(packed_.peek(2))) gzip_.emplace(name(), [this](std::span<char> chunk) { return packed_.read(chunk); });
   }
 

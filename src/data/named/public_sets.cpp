@@ -21,7 +21,7 @@ std::optional<std::string> local_copy(const PublicSet& set) {
   for (const std::string& root :
        {environment("SNAPFIT_DATA"), std::string("data"), std::string("/usr/share/datasets")}) {
     for (const std::string& name : {set.name, set.usual_folder}) {
-      const std::string folder = root + "/" + name;
+      std::string folder = root + "/" + name;
       if (!root.empty() && is_folder(folder) && !list_folder(folder).files.empty()) return folder;
     }
   }
