@@ -11,6 +11,7 @@
 #include "data/byte_order.hpp"
 #include "data/file_format.hpp"
 #include "data/labels.hpp"
+#include "data/table/characters.hpp"
 
 namespace snapfit {
 namespace {
@@ -130,21 +131,14 @@ constexpr std::array kConverters = {
     converter<long double, double>(ValueKind::real),
 };
 
-void append_utf8(std::string& text, std::uint64_t code) {
-  if (code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) code = 0xFFFD;
-  const int trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(trailing == 0 ? code : 0xFF80U >> trailing | code >> 6 * trailing);
-  for (int i = trailing - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> 6 * i & 0x3F));
-}
-
 std::string text_at(const StoredArray& array, const char* stored) {
   std::string text;
   if (array.kind == ValueKind::bytes_text) {
     text.assign(stored, array.value_bytes);
   } else {
     for (std::size_t at = 0; at < array.value_bytes; at += sizeof(char32_t)) {
-      append_utf8(text, unsigned_from({stored + at, sizeof(char32_t)},
-                                      array.big_endian ? std::endian::big : std::endian::little));
+      table::append_utf8(text, unsigned_from({stored + at, sizeof(char32_t)},
+                                             array.big_endian ? std::endian::big : std::endian::little));
     }
   }
   text.erase(text.find_last_not_of('\0') + 1);

@@ -16,13 +16,6 @@ constexpr char32_t kReplacement = 0xFFFD;
 /// Windows-1252's bytes 80 to 9F. Its others are their own code points.
 constexpr std::u16string_view kWindowsExtras = u"€\uFFFD‚ƒ„…†‡ˆ‰Š‹Œ\uFFFDŽ\uFFFD\uFFFD‘’“”•–—˜™š›œ\uFFFDžŸ";
 
-void append_utf8(std::string& text, char32_t point) {
-  if (point < 0x80) return text.push_back(static_cast<char>(point));
-  const int followers = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-  text.push_back(static_cast<char>((0xFF80U >> followers) | (point >> (6 * followers))));
-  for (int i = followers - 1; i >= 0; --i) text.push_back(static_cast<char>(0x80 | ((point >> (6 * i)) & 0x3F)));
-}
-
 bool is_surrogate(char32_t point) { return point >= 0xD800 && point < 0xE000; }
 
 bool is_utf8(std::string_view text) {
@@ -44,6 +37,14 @@ bool is_utf8(std::string_view text) {
 }
 
 }  // namespace
+
+void append_utf8(std::string& text, char32_t point) {
+  if (point < 0x80) return text.push_back(static_cast<char>(point));
+  if (point > 0x10FFFF || is_surrogate(point)) point = kReplacement;
+  const int followers = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+  text.push_back(static_cast<char>((0xFF80U >> followers) | (point >> (6 * followers))));
+  for (int i = followers - 1; i >= 0; --i) text.push_back(static_cast<char>(0x80 | ((point >> (6 * i)) & 0x3F)));
+}
 
 bool TextStream::append(std::string& text, std::size_t count) {
   const std::size_t start = text.size();
@@ -96,7 +97,7 @@ void TextStream::decode_utf16(std::string& text) {
         point = 0x10000 + ((point & 0x3FF) << 10 | (unit(at) & 0x3FF));
       }
     }
-    append_utf8(text, is_surrogate(point) ? kReplacement : point);
+    append_utf8(text, point);
   }
   undecoded_.erase(0, at);
 }

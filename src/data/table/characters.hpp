@@ -54,4 +54,7 @@ inline bool take_last(std::string_view& text, std::string_view suffix) {
   return true;
 }
 
+/// What is no character becomes the replacement character.
+void append_utf8(std::string& text, char32_t point);
+
 }  // namespace snapfit::table
