@@ -9,16 +9,33 @@ namespace {
 
 struct Size {
   int members;
-  int layers;
   int width;
+  float lr;
   std::size_t bins;
+  std::size_t most_bins;  ///< For all numbers together.
   std::size_t epochs;
   std::size_t least_steps;
   std::size_t most_rows_seen;  ///< By one member over all its epochs.
 };
 
-constexpr Size kFull = {8, 3, 256, 48, 64, 3000, 20'000'000};
-constexpr Size kQuick = {1, 3, 128, 16, 32, 1000, 5'000'000};
+constexpr Size kFull = {.members = 8,
+                        .width = 256,
+                        .lr = 0.003F,
+                        .bins = 48,
+                        .most_bins = 768,
+                        .epochs = 64,
+                        .least_steps = 3000,
+                        .most_rows_seen = 20'000'000};
+constexpr Size kQuick = {.members = 1,
+                         .width = 128,
+                         .lr = 0.006F,
+                         .bins = 32,
+                         .most_bins = 384,
+                         .epochs = 32,
+                         .least_steps = 2000,
+                         .most_rows_seen = 5'000'000};
+constexpr int kHiddenLayers = 3;
+constexpr float kDropout = 0.2F;
 
 /// Fewer rows than this leave a fold too small to choose an epoch by.
 constexpr std::size_t kLeastRowsToValidate = 200;
@@ -28,13 +45,15 @@ FeatureStyle style_for(const Size& size, std::size_t rows) {
   constexpr std::size_t kMostEncodedValues = 1 << 28;
   return {.robust = true,
           .bins = static_cast<int>(std::min(size.bins, rows / kRowsPerBin)),
-          .most_bins = static_cast<int>(std::min(size.bins * 16, kMostEncodedValues / rows))};
+          .most_bins = static_cast<int>(std::min(size.most_bins, kMostEncodedValues / rows)),
+          .follow_target = true};
 }
 
 Network network_for(const Size& size, const Encoding& encoding) {
   std::vector<Layer> all;
-  for (int i = 0; i < size.layers; ++i)
-    all.insert(all.end(), {layers::dense(size.width), layers::relu(), layers::dropout(0.1F)});
+  for (int i = 0; i < kHiddenLayers; ++i) {
+    all.insert(all.end(), {layers::dense(size.width), layers::relu(), layers::dropout(kDropout)});
+  }
   all.push_back(layers::dense(encoding.outputs));
   return Network(std::move(all));
 }
@@ -58,7 +77,7 @@ Recipe table_recipe(const Dataset& data, const TrainOptions& options, bool quick
   TrainOptions& usual = recipe.defaults;
   usual.ensemble = size.members;
   usual.optimizer = Optimizer::adamw;
-  usual.lr = 0.003F;
+  usual.lr = size.lr;
   usual.beta2 = 0.95F;
   usual.weight_decay = 0.1F;
   usual.schedule = Schedule::cosine;

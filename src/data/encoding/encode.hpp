@@ -6,19 +6,10 @@
 
 namespace snapfit {
 
-/// What rows held that training did not.
-struct Surprises {
-  std::vector<std::size_t> unseen;  ///< For each feature, the rows with an unknown category. Or empty.
-  std::size_t gaps = 0;             ///< In features that mark none.
-};
-
-void report_surprises(const Encoding& encoding, const Surprises& surprises, const Notify& notify);
-
 struct EncodeOptions {
   bool balance_classes = false;  ///< Weight rows so that every class counts as much as any other.
   int threads = 0;
-  Notify notify;               ///< Hears of unseen categories and classes, and of gaps that training never had.
-  Surprises* tally = nullptr;  ///< If set, surprises are added here, to be reported once for many chunks.
+  Notify notify;  ///< Hears of unseen categories and classes, and of gaps that training never had.
 };
 
 /// Features only, for predicting. Byte and float pixels are shared with `data`, not copied.

@@ -14,6 +14,12 @@
 namespace snapfit {
 namespace {
 
+/// What rows held that training did not.
+struct Surprises {
+  std::vector<std::size_t> unseen;  ///< For each feature, the rows with an unknown category. Or empty.
+  std::size_t gaps = 0;             ///< In features that mark none.
+};
+
 /// Writes one row's inputs, feature by feature, by the formulas beside `Feature`.
 class RowWriter {
  public:
@@ -223,8 +229,6 @@ Samples encode_table(const Encoding& encoding, const Dataset& data, int threads,
   });
 }
 
-}  // namespace
-
 void report_surprises(const Encoding& encoding, const Surprises& surprises, const Notify& notify) {
   if (!notify) return;
   for (std::size_t i = 0; i < surprises.unseen.size(); ++i) {
@@ -237,14 +241,15 @@ void report_surprises(const Encoding& encoding, const Surprises& surprises, cons
     notify(formatted("filled {} in columns that had none in training", counted(surprises.gaps, "gap")));
 }
 
+}  // namespace
+
 Samples encode_features(const Encoding& encoding, const Dataset& data, const EncodeOptions& options) {
-  Surprises own;
-  Surprises& surprises = options.tally != nullptr ? *options.tally : own;
+  Surprises surprises;
   if (encoding.source == Source::pixels)
     return encode_pixels(encoding.pixel_shape, data.array, options.threads, surprises);
   Samples samples = data.array.shape.empty() ? encode_table(encoding, data, options.threads, surprises)
                                              : encode_array(encoding, data.array, options.threads, surprises);
-  report_surprises(encoding, own, options.notify);
+  report_surprises(encoding, surprises, options.notify);
   return samples;
 }
 

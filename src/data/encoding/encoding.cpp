@@ -75,13 +75,6 @@ Objective objective_of(const Encoding& encoding) {
   return objective;
 }
 
-std::vector<float> target_scales(const Encoding& encoding) {
-  if (encoding.task == Task::classification) return {1};
-  std::vector<float> scales;
-  for (const Target& target : encoding.targets) scales.push_back(static_cast<float>(target.scale));
-  return scales;
-}
-
 std::vector<std::string> class_names(const Encoding& encoding) {
   if (encoding.task == Task::regression) return {};
   if (encoding.task == Task::classification && encoding.targets.size() == 1) return encoding.targets.front().classes;

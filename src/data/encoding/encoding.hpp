@@ -93,9 +93,6 @@ Network with_embeddings(const Network& network, const Encoding& encoding);
 
 Objective objective_of(const Encoding& encoding);
 
-/// For `Job::target_scales`: what turns an encoded error into the target's own units.
-std::vector<float> target_scales(const Encoding& encoding);
-
 /// The classes, the labels of a multi-label task, or nothing for regression.
 std::vector<std::string> class_names(const Encoding& encoding);
 

@@ -11,11 +11,11 @@ namespace snapfit {
 
 /// How features are encoded. The defaults are the plain form: standardised numbers, one-hot categories.
 struct FeatureStyle {
-  bool robust = false;     ///< Centre on the median, divide by the interquartile range and clip softly.
-  int bins = 0;            ///< The most piecewise-linear bins for one number.
-  int most_bins = 0;       ///< The most for all numbers together.
-  int most_one_hot = 256;  ///< A column with more categories is embedded.
-  double bin_gain = 1;     ///< A number's bins are each this over the root of their count.
+  bool robust = false;         ///< Centre on the median, divide by the interquartile range and clip softly.
+  int bins = 0;                ///< The most piecewise-linear bins for one number.
+  int most_bins = 0;           ///< The most for all numbers together.
+  bool follow_target = false;  ///< Add bins where the target jumps, and stress the numbers that make it zigzag.
+  int most_one_hot = 256;      ///< A column with more categories is embedded.
 };
 
 struct EncodingOptions {

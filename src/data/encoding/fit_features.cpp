@@ -5,7 +5,6 @@
 #include "core/format.hpp"
 #include "core/limits.hpp"
 #include "core/parallel.hpp"
-#include "core/random.hpp"
 #include "data/encoding/columns.hpp"
 #include "data/encoding/fit_parts.hpp"
 #include "data/encoding/statistics.hpp"
@@ -15,8 +14,6 @@ namespace {
 
 constexpr double kSoftClip = 3;
 constexpr double kDaysInYear = 365.2425;
-/// Quantiles are as good from this many values as from millions.
-constexpr u32 kMostSorted = 100'000;
 /// The widest input that the fused engine takes.
 constexpr int kMostInputs = 4096;
 
@@ -32,10 +29,8 @@ struct Values {
 };
 
 std::vector<double> sorted_sample(const std::vector<double>& values) {
-  const auto count = static_cast<u32>(values.size());
-  std::vector<double> sample(std::min(count, kMostSorted));
-  const Permutation order(random_bits(0, Purpose::data, 0, 0), count);
-  for (u32 i = 0; i < sample.size(); ++i) sample[i] = values[count <= kMostSorted ? i : order(i)];
+  std::vector<double> sample;
+  for (const u32 i : sample_of(values.size())) sample.push_back(values[i]);
   std::ranges::sort(sample);
   return sample;
 }
@@ -63,7 +58,7 @@ void fit_number(const Values& values, const FeatureStyle& style, Feature& featur
 
   const std::vector<double> sorted = sorted_sample(values.finite);
   feature.edges = bin_edges(sorted, style.bins);
-  if (!feature.edges.empty()) feature.bin_gain = style.bin_gain / std::sqrt(feature.edges.size() - 1);
+  if (!feature.edges.empty()) feature.bin_gain = 1 / std::sqrt(feature.edges.size() - 1);
   if (!style.robust) return;
   feature.soft_clip = kSoftClip;
   feature.fill = feature.center = quantile_of(sorted, 0.5);
@@ -235,6 +230,7 @@ Encoding fit_encoding(const Dataset& data, const EncodingOptions& options, std::
   Encoding encoding;
   fit_features(data, options, rows, encoding);
   fit_targets(data, options, rows, encoding);
+  if (options.style.follow_target) follow_target(data, options, rows, encoding);
   return encoding;
 }
 

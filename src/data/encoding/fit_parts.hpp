@@ -1,4 +1,4 @@
-// The two halves of `fit_encoding`, and what they share.
+// The stages of `fit_encoding`, and what they share.
 #pragma once
 
 #include "data/encoding/fit.hpp"
@@ -10,6 +10,9 @@ void fit_features(const Dataset& data, const EncodingOptions& options, std::span
 
 /// Fills the rest.
 void fit_targets(const Dataset& data, const EncodingOptions& options, std::span<const u32> rows, Encoding& encoding);
+
+/// Refines the bins of a finished encoding, if it has one numeric target or two classes.
+void follow_target(const Dataset& data, const EncodingOptions& options, std::span<const u32> rows, Encoding& encoding);
 
 /// Whether `encoding.outputs` suits the task, the loss and the targets.
 bool outputs_fit(const Encoding& encoding);

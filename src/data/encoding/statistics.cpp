@@ -4,6 +4,8 @@
 #include <cmath>
 #include <functional>
 
+#include "core/random.hpp"
+
 namespace snapfit {
 namespace {
 
@@ -35,6 +37,14 @@ Moments moments_of(std::span<const double> values) {
     squares += distance * distance;
   }
   return {middle + mean * unit, std::sqrt(squares / count) * unit};
+}
+
+std::vector<std::uint32_t> sample_of(std::size_t count) {
+  constexpr std::size_t kEnough = 100'000;
+  const Permutation order(random_bits(0, Purpose::data, 0, 0), static_cast<u32>(count));
+  std::vector<std::uint32_t> sample(std::min(count, kEnough));
+  for (u32 i = 0; i < sample.size(); ++i) sample[i] = count <= kEnough ? i : order(i);
+  return sample;
 }
 
 double quantile_of(std::span<const double> sorted, double share) {

@@ -1,6 +1,7 @@
 // Summaries of one column's values, which hold for the largest and the smallest doubles too.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -13,6 +14,9 @@ struct Moments {
 
 /// `values` are finite.
 Moments moments_of(std::span<const double> values);
+
+/// Every index below `count`, or a fixed random choice of them if that is more than statistics need.
+std::vector<std::uint32_t> sample_of(std::size_t count);
 
 /// `sorted` is not empty.
 double quantile_of(std::span<const double> sorted, double share);

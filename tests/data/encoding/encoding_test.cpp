@@ -85,6 +85,24 @@ TEST(Encoding, AMostlyZeroColumnSpendsItsBinsOnTheRest) {
   for (std::size_t i = 1; i < edges.size(); ++i) EXPECT_LE(edges[i] - edges[i - 1], 8);
 }
 
+TEST(Encoding, AZigzagGetsEdgesAtItsJumpsAndLargerInputs) {
+  constexpr int kRows = 1000;
+  Column target = numbers("y", {});
+  Column noise = numbers("noise", {});
+  for (int row = 0; row < kRows; ++row) {
+    target.numbers.push_back(row >= 333 && row < 777 ? 1 : 0);
+    noise.numbers.push_back(row * 37 % 101);
+  }
+  const Dataset data = table({counting("x", kRows), noise}, {target});
+  EncodingOptions options{.style = {.robust = true, .bins = 4, .most_bins = 8}};
+  const Encoding blind = fit_encoding(data, options);
+  options.style.follow_target = true;
+  const Encoding guided = fit_encoding(data, options);
+  EXPECT_EQ(guided.features[0].edges, (std::vector<double>{0, 250, 332, 333, 500, 750, 776, 777, 999}));
+  EXPECT_GT(guided.features[0].bin_gain * std::sqrt(8), 2);
+  EXPECT_EQ(guided.features[1], blind.features[1]);
+}
+
 TEST(Encoding, DatesGiveATrendAndCycles) {
   const Dataset data = table({numbers("d", {0, 7, 700}, ColumnKind::date)});
   const Encoding encoding = fit_encoding(data, {});

@@ -50,10 +50,8 @@ TEST(TableForModel, ChunksAreBoundedAndKeepRawText) {
   const Encoding encoding = trained_on("x,c,y\n1,a,1\n2,b,2\n3,a,4\n", "y");
   TableChunks chunks(encoding, source_of(file), {.threads = 1}, {"id", "x"});
   std::size_t row = 0;
-  Surprises surprises;
   while (const auto chunk = chunks.next()) {
     EXPECT_LT(chunk->data.rows(), kRows);
-    encode_features(encoding, chunk->data, {.tally = &surprises});
     for (std::size_t i = 0; i < chunk->data.rows(); ++i, ++row) {
       ASSERT_EQ(chunk->data.columns[0].numbers[i], row);
       ASSERT_EQ(chunk->kept[0][i], " 0" + std::to_string(row) + ",\"");
@@ -61,7 +59,6 @@ TEST(TableForModel, ChunksAreBoundedAndKeepRawText) {
     }
   }
   EXPECT_EQ(row, kRows);
-  EXPECT_EQ(surprises.unseen, (std::vector<std::size_t>{0, kRows / 2}));
   EXPECT_TRUE(
       fails_with([&] { return TableChunks(encoding, source_of("x,c\n"), {}, {"id"}).next(); }, {"'id' for --keep"}));
 }
