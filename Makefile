@@ -5,6 +5,9 @@ CMAKE_FLAGS ?=
 FUZZ_SECONDS ?= 600
 
 CONFIGURE = cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja) $(CMAKE_FLAGS)
+VENV = $(abspath $(BUILD))/python/venv
+CONFIGURE_WITH_TESTS = scripts/python-env $(VENV) && \
+  $(CONFIGURE) -DSNAPFIT_BUILD_TESTS=ON -DSNAPFIT_PYTHON=ON -DPython_EXECUTABLE=$(VENV)/bin/python
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 
 .PHONY: all demo test lint fuzz format clean
@@ -13,7 +16,7 @@ COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 all:
 	@scripts/install-packages build
 	$(CONFIGURE) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-DSNAPFIT_BUILD_TESTS=OFF)
-	$(COMPILE) --target snapfit_cli
+	$(COMPILE) --target snapfit_cli snapfit_shared
 
 demo: all
 	@scripts/install-packages demo
@@ -21,13 +24,13 @@ demo: all
 
 test:
 	@scripts/install-packages build test
-	$(CONFIGURE) -DSNAPFIT_BUILD_TESTS=ON
+	$(CONFIGURE_WITH_TESTS)
 	$(COMPILE)
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 
 lint:
 	@scripts/install-packages build test lint
-	$(CONFIGURE) -DSNAPFIT_BUILD_TESTS=ON
+	$(CONFIGURE_WITH_TESTS)
 	$(COMPILE)
 	scripts/lint $(BUILD) $(JOBS)
 

@@ -1,0 +1,81 @@
+#include "core/files.hpp"
+#include "module.hpp"
+#include "store/model_parts.hpp"
+
+namespace snapfit::python {
+namespace {
+
+/// A matrix that takes over `values`.
+nb::object matrix_of(std::vector<double> values, std::size_t columns) {
+  const std::size_t rows = values.size() / columns;
+  values.reserve(1);  // NumPy wants an address even for no rows
+  auto* const kept = new std::vector(std::move(values));
+  const nb::capsule owner(kept, [](void* vector) noexcept { delete static_cast<std::vector<double>*>(vector); });
+  return nb::ndarray<nb::numpy, double>(kept->data(), {rows, columns}, owner).cast();
+}
+
+nb::tuple predict(const Model& model, Rows& rows, const nb::dict& parameters, bool spread) {
+  const PredictOptions options{runtime_from(parameters), spread, collect_into(rows.notices)};
+  Predictions predictions = without_gil([&] { return model.predict(rows.data, options); });
+  const std::size_t columns = predictions.names.size();
+  return nb::make_tuple(matrix_of(std::move(predictions.values), columns),
+                        matrix_of(std::move(predictions.spread), columns));
+}
+
+Metrics evaluate_rows(const Model& model, Rows& rows, const nb::dict& parameters) {
+  const PredictOptions options{.runtime = runtime_from(parameters), .notify = collect_into(rows.notices)};
+  return without_gil([&] { return model.evaluate(rows.data, options); });
+}
+
+std::vector<std::string> export_onnx(const Model& model, const nb::bytes& path, bool float64) {
+  std::vector<std::string> notices;
+  write_atomically(path.c_str(), to_onnx(model, {float64, collect_into(notices)}));
+  return notices;
+}
+
+void export_c(const Model& model, const nb::bytes& path, const std::string& prefix) {
+  write_atomically(path.c_str(), to_c(model, prefix));
+}
+
+nb::bytes pickled(const Model& model) {
+  const std::string bytes = model.to_bytes();
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+void unpickle(Model& model, const nb::bytes& bytes) {
+  new (&model) Model(Model::from_bytes({bytes.c_str(), bytes.size()}));
+}
+
+const Encoding& encoding_of(const Model& model) { return model.parts().encoding; }
+
+std::size_t feature_count(const Model& model) {
+  const Encoding& encoding = encoding_of(model);
+  return encoding.source == Source::pixels ? model.parts().graph.input.size() : encoding.features.size();
+}
+
+}  // namespace
+
+void bind_model(nb::module_& module) {
+  nb::class_<Model>(module, "Model")
+      .def_static("load", [](const nb::bytes& path) { return Model::load(path.c_str()); })
+      .def("save", [](const Model& model, const nb::bytes& path) { model.save(path.c_str()); })
+      .def("export_onnx", export_onnx)
+      .def("export_c", export_c)
+      .def("predict", predict)
+      .def("evaluate", evaluate_rows)
+      .def("__getstate__", pickled)
+      .def("__setstate__", unpickle)
+      .def_prop_ro("text", [](const Model& model) { return model.network().text(); })
+      .def_prop_ro("task", [](const Model& model) { return name_of(model.task()); })
+      .def_prop_ro("loss", [](const Model& model) { return name_of(encoding_of(model).loss); })
+      .def_prop_ro("quantiles", [](const Model& model) { return encoding_of(model).quantiles; })
+      .def_prop_ro("members", &Model::members)
+      .def_prop_ro("is_table", [](const Model& model) { return encoding_of(model).source == Source::table; })
+      .def_prop_ro("pixel_shape", [](const Model& model) { return encoding_of(model).pixel_shape; })
+      .def_prop_ro("feature_count", feature_count)
+      .def_prop_ro("feature_names", [](const Model& model) { return model.summary().features; })
+      .def_prop_ro("target_names", [](const Model& model) { return model.summary().targets; })
+      .def_prop_ro("output_names", [](const Model& model) { return prediction_names(encoding_of(model)); });
+}
+
+}  // namespace snapfit::python

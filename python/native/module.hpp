@@ -1,0 +1,52 @@
+// The native half of the Python package. It only converts values: python/snapfit gives them their shape.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "snapfit/snapfit.hpp"
+
+namespace snapfit::python {
+
+namespace nb = nanobind;
+
+/// Rows for the library, with the arrays that they borrow and the notices that reading them gave.
+struct Rows {
+  Dataset data;
+  nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu> borrowed;
+  std::vector<std::string> notices;
+};
+
+inline Notify collect_into(std::vector<std::string>& notices) {
+  return [&notices](std::string_view notice) { notices.emplace_back(notice); };
+}
+
+/// Runs `work` while other Python threads may run.
+template <class Work>
+auto without_gil(Work work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
+/// Text that may not be UTF-8, such as a message that quotes a path.
+inline nb::object lenient_text(std::string_view text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+}
+
+/// These read an estimator's parameters. An absent one, or None, keeps its default.
+Runtime runtime_from(const nb::dict& parameters);
+TrainOptions options_from(const nb::dict& parameters);
+
+nb::dict describe(const EngineInfo& engine);
+
+void bind_rows(nb::module_& module);
+void bind_model(nb::module_& module);
+void bind_training(nb::module_& module);
+
+}  // namespace snapfit::python

@@ -1,0 +1,159 @@
+// Training and sweeps, without the GIL but within reach of Ctrl-C.
+#include <algorithm>
+#include <mutex>
+
+#include "core/stopwatch.hpp"
+#include "module.hpp"
+
+namespace snapfit::python {
+namespace {
+
+/// Taking the GIL from a busy thread costs milliseconds, so Python is visited no more often than this.
+constexpr double kSecondsBetweenVisits = 0.05;
+
+/// Passes a run's progress to Python, and lets signal handlers run. An exception there stops the run.
+class Watcher {
+ public:
+  explicit Watcher(nb::callable show) : show_(std::move(show)) {}
+
+  Notify notify() {
+    return [this](std::string_view notice) {
+      const std::scoped_lock lock(mutex_);
+      notices_.emplace_back(notice);
+    };
+  }
+
+  /// Whether to go on.
+  bool visit(double done, std::size_t finished, std::size_t all, std::optional<double> score) {
+    if (since_visit_.seconds() < kSecondsBetweenVisits) return true;
+    const nb::gil_scoped_acquire gil;
+    try {
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      show_(done, finished, all, score, notices());
+    } catch (const nb::python_error& error) {
+      interruption_ = nb::borrow(error.value());
+      return false;
+    }
+    since_visit_.lap();
+    return true;
+  }
+
+  /// What training and sweeps both report.
+  template <class Result>
+  nb::dict outcome(const Result& result) {
+    nb::dict values;
+    values["engine"] = describe(result.engine);
+    values["setup_seconds"] = result.setup_seconds;
+    values["train_seconds"] = result.train_seconds;
+    values["notices"] = notices();
+    values["interruption"] = interruption_;
+    return values;
+  }
+
+ private:
+  nb::list notices() {
+    const std::scoped_lock lock(mutex_);
+    nb::list all;
+    for (const std::string& notice : notices_) all.append(lenient_text(notice));
+    return all;
+  }
+
+  nb::callable show_;
+  nb::object interruption_ = nb::none();
+  Stopwatch since_visit_;
+  std::mutex mutex_;
+  std::vector<std::string> notices_;
+};
+
+TrainOptions watched_options(const nb::dict& parameters, const Rows* validation, Watcher& watcher) {
+  TrainOptions options = options_from(parameters);
+  options.validation_data = validation != nullptr ? &validation->data : nullptr;
+  options.notify = watcher.notify();
+  return options;
+}
+
+/// `model` is a network's text, a preset's name, or empty.
+nb::dict train_rows(const Rows& rows, const std::string& model, const nb::dict& parameters, const Rows* validation,
+                    const Model* warm_start, const nb::callable& show) {
+  Watcher watcher(show);
+  TrainOptions options = watched_options(parameters, validation, watcher);
+  options.warm_start = warm_start;
+  options.on_progress = [&](const Progress& progress) {
+    const std::span epochs = progress.finished_epochs;
+    const double done = static_cast<double>(progress.steps_done) / std::max(1., static_cast<double>(progress.steps));
+    return watcher.visit(done, epochs.size(), progress.epochs,
+                         epochs.empty() ? std::nullopt : std::optional(epochs.back().loss));
+  };
+  const bool names_preset = std::ranges::count(preset_names(), model) > 0;
+  if (names_preset) options.preset = model;
+  const Network network = names_preset || model.empty() ? Network() : Network::parse(model);
+  const TrainResult result = without_gil([&] { return train(network, rows.data, options); });
+
+  nb::list losses;
+  nb::list validation_losses;
+  for (const Epoch& epoch : result.epochs) {
+    losses.append(epoch.loss);
+    if (epoch.validation_loss) validation_losses.append(*epoch.validation_loss);
+  }
+  nb::dict outcome = watcher.outcome(result);
+  outcome["model"] = result.model;
+  outcome["loss"] = losses;
+  outcome["validation_loss"] = validation_losses;
+  outcome["validation"] = result.validation;
+  outcome["best_epoch"] = result.best_epoch;
+  outcome["settings"] = result.settings;
+  return outcome;
+}
+
+nb::dict describe_member(const SweepMember& member) {
+  nb::dict settings;
+  for (const Setting& setting : member.settings) settings[setting.name.c_str()] = setting.text;
+  nb::dict values;
+  values["settings"] = settings;
+  values["status"] = name_of(member.status);
+  values["validation"] = member.validation;
+  values["spread"] = member.spread;
+  values["best_epoch"] = member.best_epoch;
+  return values;
+}
+
+using Texts = std::vector<std::string>;
+
+nb::dict sweep_rows(const Rows& rows, const Texts& models, const nb::dict& parameters, const Rows* validation,
+                    const Texts& vary, std::optional<int> trials, std::optional<int> folds, std::optional<int> ensemble,
+                    const nb::bytes& out, const nb::callable& show) {
+  Watcher watcher(show);
+  SweepOptions options{.train = watched_options(parameters, validation, watcher),
+                       .models = models,
+                       .trials = trials,
+                       .folds = folds,
+                       .out = out.c_str(),
+                       .ensemble = ensemble};
+  for (const std::string& text : vary) options.vary.push_back(Variation::parse(text));
+  options.on_progress = [&](const SweepProgress& progress) {
+    return watcher.visit(progress.done, progress.finished, progress.members.size(),
+                         progress.leaders.empty() ? std::nullopt : std::optional(progress.leaders.front().score));
+  };
+  const SweepResult result = without_gil([&] { return sweep(rows.data, options); });
+
+  nb::list members;
+  for (const SweepMember& member : result.members) members.append(describe_member(member));
+  nb::dict outcome = watcher.outcome(result);
+  outcome["members"] = members;
+  outcome["ranking"] = result.ranking;
+  outcome["model"] = result.ensemble ? result.ensemble : result.best;
+  outcome["ensemble_validation"] = result.ensemble_validation;
+  return outcome;
+}
+
+}  // namespace
+
+void bind_training(nb::module_& module) {
+  using nb::arg;
+  module.def("train", train_rows, arg("rows"), arg("model"), arg("parameters"), arg("validation").none(),
+             arg("warm_start").none(), arg("show"));
+  module.def("sweep", sweep_rows, arg("rows"), arg("models"), arg("parameters"), arg("validation").none(), arg("vary"),
+             arg("trials").none(), arg("folds").none(), arg("ensemble").none(), arg("out"), arg("show"));
+}
+
+}  // namespace snapfit::python

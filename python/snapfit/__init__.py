@@ -1,0 +1,26 @@
+"""Fast training of small neural networks, as scikit-learn estimators."""
+
+from ._devices import add_nvidia_wheels, devices
+from ._errors import DataWarning, DeviceError, DivergedError, Error, FileError, InputError
+from ._estimators import Classifier, Regressor, load
+from ._native import __version__
+from ._sweep import SweepResult, sweep
+
+__all__ = [
+    "Classifier",
+    "DataWarning",
+    "DeviceError",
+    "DivergedError",
+    "Error",
+    "FileError",
+    "InputError",
+    "Regressor",
+    "SweepResult",
+    "__version__",
+    "devices",
+    "load",
+    "sweep",
+]
+
+add_nvidia_wheels()
+del add_nvidia_wheels

@@ -1,0 +1,250 @@
+"""What the classifier and the regressor share."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, check_random_state
+
+from . import _frames, _native, _rows
+from ._errors import InputError, reworded, warn_of
+from ._native import Model, Rows
+from ._progress import ProgressLine
+
+Path: TypeAlias = str | os.PathLike[str]
+Columns: TypeAlias = Sequence[str | int] | None
+Fitted = TypeVar("Fitted", bound="Estimator")
+
+
+@dataclass(repr=False, eq=False)
+class Estimator(BaseEstimator):
+    """The parameters are the flags of `snapfit train`. One left as None takes the recipe's value."""
+
+    model: str | None = None
+    _: KW_ONLY
+    preset: str | None = None
+    loss: str | None = None
+    dropout: float | None = None
+    init: str | None = None
+    ensemble: int | None = None
+
+    optimizer: str | None = None
+    lr: float | None = None
+    momentum: float | None = None
+    betas: tuple[float, float] | None = None
+    weight_decay: float | None = None
+    schedule: str | None = None
+    warmup: float | None = None
+    batch: int | Literal["full"] | None = None
+    epochs: int | None = None
+    augment: str | None = None
+    random_state: int | np.random.RandomState | None = 0
+    warm_start: bool = False
+
+    validation: float | None = None
+    split_seed: int = 0
+    patience: int | None = None
+    time_limit: float | None = None
+    checkpoint: Path | None = None
+    resume: bool = False
+
+    categorical: Columns = None
+    numeric: Columns = None
+    ignore: Columns = None
+    input_shape: Sequence[int] | None = None
+
+    device: str = "auto"
+    engine: str = "auto"
+    precision: str = "auto"
+    threads: int = 0
+    gpu: int = 0
+    gpu_memory: int | None = None
+    stream: bool = False
+    verbose: bool | Literal["auto"] = "auto"
+
+    def fit(
+        self: Fitted,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        validation_data: tuple[Any, ...] | None = None,
+        groups: Any = None,
+    ) -> Fitted:
+        """Train on an array, a tensor or a frame.
+
+        `validation_data` is `(X, y)` or `(X, y, sample_weight)`; the epoch that does best on it is kept. Rows with
+        the same value in `groups` stay on one side of a split. After Ctrl-C the estimator holds the best model so far.
+        """
+        start = getattr(self, "_model", None) if self.warm_start else None
+        if start is None:
+            self._forget()
+        rows, validation = self._training_rows(X, y, sample_weight, validation_data, groups, start)
+        with ProgressLine(self.verbose, "epoch", "loss") as progress:
+            outcome = _native.train(rows, self._model_text(), self._options(), validation, start, progress)
+            losses = outcome["loss"]
+            progress.finish(len(losses), losses[-1] if losses else None, outcome["notices"])
+        self._record(outcome, outcome["validation"], outcome["best_epoch"])
+        earlier = getattr(self, "history_", {})
+        keys = ["loss", "validation_loss"] if outcome["validation_loss"] else ["loss"]
+        self.history_: dict[str, list[float]] = {key: earlier.get(key, []) + outcome[key] for key in keys}
+        self.n_iter_: int = len(losses)
+        self.settings_: dict[str, str] = {flag.replace("-", "_"): value for flag, value in outcome["settings"]}
+        if outcome["interruption"] is not None:
+            raise outcome["interruption"]
+        return self
+
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> dict[str, float]:
+        """Return the scores that `snapfit evaluate` prints, such as `log_loss` or `rmse`."""
+        model = self._fitted_model()
+        rows = self._rows_like(X, model)
+        self._add_targets(rows, y, sample_weight)
+        metrics = model.evaluate(rows, self._prediction_options())
+        warn_of(rows.notices)
+        return metrics
+
+    def save(self, path: Path) -> None:
+        """Write a safetensors file for `snapfit.load` and the command line. The write is atomic."""
+        self._fitted_model().save(os.fsencode(path))
+
+    def export_onnx(self, path: Path, *, float64: bool = False) -> None:
+        """Write the model, with its encoding, as ONNX."""
+        warn_of(self._fitted_model().export_onnx(os.fsencode(path), float64))
+
+    def export_c(self, path: Path, *, prefix: str = "model") -> None:
+        """Write the model, with its encoding, as one C99 file whose public names begin with `prefix`."""
+        self._fitted_model().export_c(os.fsencode(path), prefix)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        tags.input_tags.three_d_array = True
+        return tags
+
+    def _add_targets(self, rows: Rows, y: Any, sample_weight: Any, training: bool = False) -> None:
+        raise NotImplementedError
+
+    def _task_options(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _fitted_model(self) -> Model:
+        check_is_fitted(self)
+        return self._model
+
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if name == "_model" or (name.endswith("_") and name[0] != "_")]:
+            delattr(self, name)
+
+    def _adopt(self, model: Model) -> None:
+        self._model = model
+        self.model_: str = model.text
+        self.output_names_: list[str] = model.output_names
+
+    def _record(self, outcome: dict[str, Any], scores: dict[str, float] | None, best_epoch: int | None) -> None:
+        self._adopt(outcome["model"])
+        self.validation_scores_ = scores
+        self.best_epoch_ = best_epoch
+        self.engine_: dict[str, str] = outcome["engine"]
+        self.seconds_: dict[str, float] = {"setup": outcome["setup_seconds"], "train": outcome["train_seconds"]}
+        self.notices_: list[str] = [reworded(notice) for notice in outcome["notices"]]
+
+    def _model_text(self) -> str:
+        if self.model is not None and not isinstance(self.model, str):
+            raise InputError(f"`model` must be text such as 'dense(64) relu dense(1)', not {self.model!r}")
+        if self.model and self.preset:
+            raise InputError("`model` and `preset` both choose the network: give one of them")
+        return self.model or ""
+
+    def _options(self) -> dict[str, Any]:
+        options = {name: value.item() if isinstance(value, np.generic) else value for name, value in vars(self).items()}
+        if self.random_state is None or isinstance(self.random_state, np.random.RandomState):
+            options["random_state"] = int(check_random_state(self.random_state).randint(2**31))
+        if self.checkpoint is not None:
+            options["checkpoint"] = os.fspath(self.checkpoint)
+        return options | self._task_options()
+
+    def _prediction_options(self) -> dict[str, Any]:
+        """The engine and the precision are training's alone, and a model from a GPU predicts where there is none."""
+        device = "cpu" if self.device == "cpu" else "auto"
+        return {"device": device, "threads": self.threads, "gpu": self.gpu, "gpu_memory": self.gpu_memory}
+
+    def _predict_values(self, X: Any, spread: bool = False) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        model = self._fitted_model()
+        if spread and model.members == 1:
+            raise InputError("`return_std` needs an ensemble: set `ensemble` to 2 or more")
+        rows = self._rows_like(X, model)
+        values = model.predict(rows, self._prediction_options(), spread)
+        warn_of(rows.notices)
+        return values
+
+    def _training_rows(
+        self, X: Any, y: Any, sample_weight: Any, validation_data: Any, groups: Any, start: Model | None
+    ) -> tuple[Rows, Rows | None]:
+        rows = self._first_rows(X) if start is None else self._rows_like(X, start)
+        self._add_targets(rows, y, sample_weight, training=True)
+        if groups is not None:
+            _rows.set_groups(rows, groups)
+        warn_of(rows.notices)
+        if validation_data is None:
+            return rows, None
+        if not isinstance(validation_data, tuple | list) or len(validation_data) not in (2, 3):
+            raise InputError("`validation_data` must be (X, y) or (X, y, sample_weight)")
+        validation = self._rows_like(validation_data[0], rows if start is None else start)
+        self._add_targets(validation, validation_data[1], validation_data[2] if len(validation_data) == 3 else None)
+        return rows, validation
+
+    def _first_rows(self, X: Any) -> Rows:
+        """Read the rows that a new model is trained on, and remember their columns."""
+        X = _rows.unwrapped(X)
+        if _frames.is_frame(X) and not _frames.is_numbered(X) and self.input_shape is None:
+            names, declared = _frames.column_names(X), _frames.declared_categories(X)
+            self.feature_names_in_ = np.array(names, dtype=object)
+        else:
+            X = _rows.as_array(X, least_rows=1)
+            self.n_features_in_: int = X[0].size
+            if X.ndim > 2 or all(chosen is None for chosen in (self.categorical, self.ignore)):
+                return _rows.array_rows(X, self._input_shape(), ())
+            names, declared = _numbered_names(X.shape[1]), []
+        self.n_features_in_ = len(names)
+        rows = _rows.table_rows(X, names, _rows.chosen_names("ignore", self.ignore, names))
+        numeric = _rows.chosen_names("numeric", self.numeric, names)
+        categorical = _rows.chosen_names("categorical", self.categorical, names)
+        rows.settle_kinds(categorical + [name for name in declared if name not in numeric], numeric)
+        return rows
+
+    def _input_shape(self) -> list[int]:
+        return [] if self.input_shape is None else [int(size) for size in np.atleast_1d(self.input_shape)]
+
+    def _rows_like(self, X: Any, like: Model | Rows) -> Rows:
+        """Read rows as the training rows were read. A frame's columns are matched by name."""
+        X = _rows.unwrapped(X)
+        known = list(getattr(self, "feature_names_in_", ()))
+        if known and _frames.is_frame(X) and not _frames.is_numbered(X):
+            names = _frames.column_names(X)
+            needed = set(like.feature_names if isinstance(like, Model) else known)
+            ignored = set(names) - needed if needed <= set(names) else set()
+            if isinstance(like, Rows):
+                ignored.update(_rows.chosen_names("ignore", self.ignore, known))
+            rows = _rows.table_rows(X, names, ignored)
+            rows.settle_like(like)
+            return rows
+        array = _rows.as_array(X, least_rows=0)
+        width = int(np.prod(array.shape[1:]))
+        if width != self.n_features_in_:
+            name = type(self).__name__
+            raise InputError(f"X has {width} features, but {name} is expecting {self.n_features_in_} features as input")
+        if like.is_table:
+            return _rows.table_rows(array.reshape(-1, width), known or _numbered_names(width), ())
+        return _rows.array_rows(array, (), like.pixel_shape)
+
+
+def _numbered_names(count: int) -> list[str]:
+    return [f"column_{index + 1}" for index in range(count)]

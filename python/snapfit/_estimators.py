@@ -1,0 +1,168 @@
+"""The classifier and the regressor."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal, overload
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from . import _frames, _rows
+from ._base import Estimator, Path
+from ._errors import InputError
+from ._native import Model, Rows
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Classifier(ClassifierMixin, Estimator):
+    """A neural network that predicts a class, or several labels if y is a matrix of 0 and 1.
+
+    `model` is text such as "dense(128) relu dense(10)", a preset's name, or None for the recipe that suits the data.
+    The other parameters are the flags of `snapfit train`; one left as None takes the recipe's value.
+    """
+
+    label_smoothing: float | None = None
+    class_weight: Literal["balanced"] | Mapping[Any, float] | None = None
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return a column for each of `classes_`."""
+        values, _ = self._predict_values(X)
+        if self._multilabel:
+            return values
+        # The library sorts "9" before "10", and NumPy the other way round.
+        places = {name: place for place, name in enumerate(self.output_names_)}
+        order = [places[_frames.text_of(label)] for label in self.classes_]
+        return values if order == sorted(order) else values[:, order]
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return each row's likeliest class, or its labels as 0 and 1."""
+        probabilities = self.predict_proba(X)
+        return (probabilities > 0.5).astype(int) if self._multilabel else self.classes_[probabilities.argmax(axis=1)]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _task_options(self) -> dict[str, Any]:
+        if not (self.class_weight in (None, "balanced") or isinstance(self.class_weight, Mapping)):
+            raise InputError(f"`class_weight` must be 'balanced', a dict or None, not {self.class_weight!r}")
+        task = "multilabel" if self._multilabel else "classification"
+        return {"task": task, "balance_classes": self.class_weight == "balanced"}
+
+    def _add_targets(self, rows: Rows, y: Any, sample_weight: Any, training: bool = False) -> None:
+        labels = _rows.as_targets(y, len(rows), dtype=None)
+        multilabel = labels.ndim == 2 and labels.shape[1] > 1
+        weights = None if sample_weight is None else _rows.as_weights(sample_weight, len(rows))
+        if multilabel:
+            classes = self._add_labels(rows, labels, _rows.target_names(y, labels.shape[1]))
+        else:
+            labels = column_or_1d(labels, warn=True)
+            if labels.dtype.kind not in "biu":
+                check_classification_targets(labels)
+            classes = np.unique(labels)
+            codes = np.searchsorted(classes, labels)
+            rows.add_target(_frames.categories(_rows.target_names(y, 1, "label")[0], codes, classes))
+            if training and isinstance(self.class_weight, Mapping):
+                each = np.array([self.class_weight.get(label, 1.0) for label in classes])
+                weights = _rows.as_weights(weights, len(rows)) * each[codes]
+        if weights is not None:
+            rows.set_weights(weights.astype(np.float32))
+        if training:
+            self._set_classes(classes, multilabel)
+
+    def _add_labels(self, rows: Rows, labels: NDArray[Any], names: list[str]) -> NDArray[Any]:
+        if not np.isin(labels, (0, 1)).all():
+            raise InputError("a y with several columns gives labels, so it must hold only 0 and 1")
+        if isinstance(self.class_weight, Mapping):
+            raise InputError("`class_weight` needs one class a row, but y has several columns")
+        for name, column in zip(names, labels.T, strict=True):
+            rows.add_target(_frames.numbers(name, column))
+        return np.arange(len(names))
+
+    def _set_classes(self, classes: NDArray[Any], multilabel: bool) -> None:
+        if not hasattr(self, "_model"):
+            self.classes_ = classes
+            self._multilabel = multilabel
+        elif new := set(map(_frames.text_of, classes)) - set(map(_frames.text_of, self.classes_)):
+            raise InputError(f"a warm start keeps the model's classes, but y has new ones: {sorted(new)}")
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Regressor(RegressorMixin, Estimator):
+    """A neural network that predicts one number or several.
+
+    `model` is text such as "dense(64) relu dense(1)", a preset's name, or None for the recipe that suits the data.
+    The other parameters are the flags of `snapfit train`; one left as None takes the recipe's value.
+    """
+
+    @overload
+    def predict(self, X: Any, return_std: Literal[False] = False) -> NDArray[np.float64]: ...
+    @overload
+    def predict(self, X: Any, return_std: Literal[True]) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Return a column for each of `output_names_`, or a vector if there is only one.
+
+        With `return_std`, also return the standard deviation over an ensemble's members.
+        """
+        values, spread = self._predict_values(X, return_std)
+        if values.shape[1] == 1:
+            values, spread = values[:, 0], spread[:, 0]
+        return (values, spread) if return_std else values
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R². For the quantile and Gaussian losses it is that of the central prediction."""
+        if len(self._fitted_model().target_names) == len(self.output_names_):
+            return float(super().score(X, _rows.unwrapped(y), sample_weight))
+        return self.evaluate(X, y, sample_weight)["r2"]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _task_options(self) -> dict[str, Any]:
+        return {"task": "regression"}
+
+    def _add_targets(self, rows: Rows, y: Any, sample_weight: Any, training: bool = False) -> None:
+        columns = _rows.as_targets(y, len(rows), dtype=np.float64).reshape(len(rows), -1).T
+        for name, column in zip(_rows.target_names(y, len(columns)), columns, strict=True):
+            rows.add_target(_frames.numbers(name, column))
+        if sample_weight is not None:
+            rows.set_weights(_rows.as_weights(sample_weight, len(rows)).astype(np.float32))
+
+
+def _labels_named(names: list[str]) -> NDArray[Any]:
+    """A file holds classes as text. They become booleans or numbers if those would be spelled just so."""
+    if names == ["False", "True"]:
+        return np.array([False, True])
+    for dtype in (np.int64, np.float64):
+        with suppress(ValueError, OverflowError):
+            labels = np.array(names).astype(dtype)
+            if [_frames.text_of(label) for label in labels] == names and np.isfinite(labels).all():
+                return np.sort(labels)
+    return np.array(sorted(names), dtype=object)
+
+
+def load(path: Path) -> Classifier | Regressor:
+    """Read a model that `save` or the command line wrote."""
+    os.stat(path)  # for Python's own FileNotFoundError
+    model = Model.load(os.fsencode(path))
+    quantiles = ",".join(str(np.float32(quantile)) for quantile in model.quantiles)
+    loss = f"{model.loss}({quantiles})" if quantiles else model.loss
+    kind = Regressor if model.task == "regression" else Classifier
+    estimator = kind(model.text, loss=loss, ensemble=model.members)
+    estimator._adopt(model)
+    estimator.n_features_in_ = model.feature_count
+    if model.is_table:
+        estimator.feature_names_in_ = np.array(model.feature_names, dtype=object)
+    if isinstance(estimator, Classifier):
+        names = model.output_names
+        estimator._multilabel = model.task == "multilabel"
+        estimator.classes_ = np.arange(len(names)) if estimator._multilabel else _labels_named(names)
+    return estimator

@@ -1,0 +1,215 @@
+"""Each model is exported by the command line, run by ONNX Runtime and by a C compiler, and compared with `predict`."""
+
+import ctypes
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+import snapfit
+from samples import blobs, classifier, command, houses, images, regressor, slope
+
+STRICT_C = ["cc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-Werror"]
+HOSTILE = ['*/ "); #error \\', "??/\n#error", "{0}%s\t7", "Größe", "predictions", "constant_9", "a\\"]
+
+
+def days(column):
+    return ((column - pd.Timestamp(0)) / pd.Timedelta(days=1)).to_numpy()
+
+
+def as_numbers(X):
+    X = np.asarray(X)
+    return X / 255 if X.dtype == np.uint8 else X.astype(float)
+
+
+def run_onnx(X):
+    session = onnxruntime.InferenceSession("model.onnx")
+    types = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(string)": object}
+    feed = {}
+    for wanted in session.get_inputs():
+        if wanted.name == "input":
+            values = as_numbers(X)
+        elif wanted.type == "tensor(string)":
+            values = X[wanted.name].fillna("").to_numpy()
+        else:
+            values = days(X[wanted.name]) if X[wanted.name].dtype.kind == "M" else X[wanted.name].to_numpy()
+        feed[wanted.name] = values.astype(types[wanted.type]).reshape(len(X), *wanted.shape[1:])
+    return session.run(None, feed)
+
+
+def compile_c():
+    subprocess.run([*STRICT_C, "-shared", "-fPIC", "model.c", "-o", "model.so", "-lm"], check=True)
+    return ctypes.CDLL(str(Path("model.so").resolve()))
+
+
+def c_names(library, which, count):
+    return [name.decode() for name in (ctypes.c_char_p * count).in_dll(library, f"model_{which}_names")]
+
+
+def c_column(library, index, column):
+    if not pd.api.types.is_string_dtype(column.dtype):
+        return days(column) if column.dtype.kind == "M" else column.to_numpy(float)
+    library.model_category.restype = ctypes.c_double
+    return [library.model_category(ctypes.c_long(index), text.encode()) for text in column.fillna("")]
+
+
+def run_c(library, X, outputs):
+    if isinstance(X, pd.DataFrame):
+        names = c_names(library, "input", X.shape[1])
+        X = np.column_stack([c_column(library, index, X[name]) for index, name in enumerate(names)])
+    rows = np.ascontiguousarray(as_numbers(X), np.float64 if hasattr(library, "model_input_names") else np.float32)
+    values = np.full((len(rows), outputs), np.nan)
+    return values, [library.model_predict(row.ctypes, out.ctypes) for row, out in zip(rows, values, strict=True)]
+
+
+def check_exports(estimator, X, y, queries=None, flags=()):
+    estimator.fit(X, y).save("model.safetensors")
+    command("export", "model.safetensors", "--onnx", "model.onnx", "--c", "model.c", *flags)
+    X = X if queries is None else queries
+    classifies = isinstance(estimator, snapfit.Classifier)
+    expected = (estimator.predict_proba(X) if classifies else estimator.predict(X)).reshape(len(X), -1)
+    tolerance = 1e-4 * (1 if classifies else np.std(np.asarray(y), axis=0).min())
+    assert expected.std(axis=0).min() > 10 * tolerance, "a constant would hide mistakes"
+
+    library = compile_c()
+    from_c, c_classes = run_c(library, X, expected.shape[1])
+    from_onnx = run_onnx(X)
+    np.testing.assert_allclose(from_onnx[0], expected, rtol=0, atol=tolerance)
+    np.testing.assert_allclose(from_c, expected, rtol=0, atol=tolerance)
+    assert c_names(library, "output", expected.shape[1]) == estimator.output_names_
+    if classifies and np.ndim(y) == 1:
+        assert list(from_onnx[1]) == c_classes == list(expected.argmax(axis=1))
+    for rows in (0, 1):
+        assert run_onnx(X[:rows])[0].shape == (rows, expected.shape[1])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "dense(7) relu dense(6) leaky_relu dense(5) tanh dense(6) gelu silu dense(9) sigmoid dense(3) softmax",
+        "dropout(0.1) tanh batchnorm dense(8) layernorm relu dropout(0.2) dense(3)",
+        "residual(dense(6) relu residual(dropout(0.1) dense(6) gelu) dense(4)) relu residual(dense(4)) dense(3)",
+    ],
+)
+def test_dense_layers(model):
+    check_exports(classifier(model), *blobs())
+
+
+@pytest.mark.parametrize(
+    ("shape", "model"),
+    [
+        ((3, 9, 14), "conv(4,3) relu conv(5,3,stride=2,pad=1) maxpool(2,stride=1) flatten dense(3)"),
+        ((2, 11, 7), "conv(4,2,pad=2) batchnorm silu residual(conv(4,3,pad=1) layernorm) avgpool(3) flatten dense(3)"),
+        ((7, 10), "conv(3,3) maxpool(2) flatten residual(batchnorm) layernorm dense(3)"),
+        ((1, 8, 5), "conv(6,3) tanh conv(3,1) globalavgpool"),
+        ((30,), "dense(8) relu dense(3)"),
+    ],
+)
+def test_image_layers(shape, model):
+    check_exports(classifier(model, batch=8, epochs=4), *images(shape))
+
+
+@pytest.mark.parametrize(
+    ("loss", "outputs", "classes"),
+    [(None, 1, 2), (None, 2, 2), ("binary-cross-entropy", 3, 3), ("mse", 3, 3), ("mae", 1, 2)],
+)
+def test_class_losses(loss, outputs, classes):
+    X, y = blobs()
+    check_exports(classifier(f"dense(8) relu dense({outputs})", loss=loss, ensemble=2), X, y % classes)
+
+
+def test_several_labels():
+    X, _ = blobs()
+    check_exports(classifier(), X, X[:, :3] > 1)
+
+
+@pytest.mark.parametrize(
+    ("loss", "outputs"), [("mse", 2), ("huber", 2), ("poisson", 2), ("gaussian", 4), ("quantile(0.1,0.5,0.9)", 6)]
+)
+def test_regression_losses(loss, outputs):
+    X, y = slope()
+    check_exports(regressor(f"dense(8) tanh dense({outputs})", loss=loss, ensemble=3), X, np.c_[y, 100 - y / 2])
+
+
+@pytest.mark.filterwarnings("ignore::snapfit.DataWarning")
+def test_whole_table_encoding():
+    X, y = houses(900)
+    X["street"] = [f"street {row % 300}" for row in range(len(X))]
+    queries = X[:80].copy()
+    queries.loc[1, ["city", "street"]] = "unseen"
+    queries.loc[2, ["street", "rooms"]] = None
+    queries.loc[3, "area"] = 1e12
+    estimator = regressor(None, preset="quick", ensemble=2, epochs=3, lr=None)
+    check_exports(estimator, X, y, queries)
+    assert estimator.model_.startswith("embed")
+
+
+def test_only_categories():
+    X, y = houses()
+    check_exports(regressor(), X[["city"]], y)
+
+
+def test_numeric_table_has_one_input():
+    X, y = houses()
+    check_exports(regressor(None, preset="quick", epochs=3, lr=None), X[["area", "garden", "rooms"]], y)
+    session = onnxruntime.InferenceSession("model.onnx")
+    assert [(given.shape, given.type) for given in session.get_inputs()] == [(["batch", 3], "tensor(float)")]
+    assert json.loads(session.get_modelmeta().custom_metadata_map["features"]) == ["area", "garden", "rooms"]
+
+
+def test_names_stay_text():
+    X, y = blobs(140)
+    frame = pd.DataFrame(np.c_[X, X[:, :2] ** 2], columns=HOSTILE[:-1])
+    frame[HOSTILE[-1]] = np.resize(HOSTILE, len(X))
+    check_exports(classifier(), frame, np.array(HOSTILE)[y])
+    assert Path("model.c").read_bytes().isascii()
+
+
+def test_doubles_where_floats_are_too_coarse():
+    X, y = slope()
+    check_exports(regressor(), X + 1e9, y + 1e10, flags=["--float64"])
+    assert "too coarse" in command("export", "model.safetensors", "--onnx", "coarse.onnx").stderr
+
+
+def test_two_c_models_link_into_one_program_and_stay_in_their_scratch():
+    regressor("dense(9) relu residual(dense(9)) dense(1)").fit(*slope()).export_c("a.c", prefix="a")
+    classifier("conv(2,3) flatten dense(3)").fit(*images((5, 6))).export_c("b.c", prefix="b")
+    Path("main.c").write_text("""
+        #define A_DECLARATIONS_ONLY
+        #define B_DECLARATIONS_ONLY
+        #include "a.c"
+        #include "b.c"
+        int main(void) {
+          double row[A_INPUTS] = {0, 100, 1}, value[A_OUTPUTS], probabilities[B_OUTPUTS];
+          float dark[B_INPUTS] = {0}, scratch[A_SCRATCH + 1];
+          scratch[A_SCRATCH] = 7;
+          a_predict_in(row, value, scratch);
+          b_predict(dark, probabilities);
+          return !(scratch[A_SCRATCH] == 7 && value[0] > 58 && value[0] < 62 && probabilities[0] > 0);
+        }\n""")
+    subprocess.run([*STRICT_C, "main.c", "a.c", "b.c", "-o", "both", "-lm"], check=True)
+    subprocess.run(["./both"], check=True)
+    subprocess.run([*STRICT_C, "-fno-stack-protector", "-c", "a.c"], check=True)
+    needed = subprocess.run(["nm", "-uj", "a.o"], capture_output=True, text=True, check=True).stdout.split()
+    assert set(needed) <= {"cos", "exp", "fmod", "sin", "sincos", "sqrt"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ([], "--onnx FILE"),
+        (["--onnx", "model.safetensors"], "model.safetensors"),
+        (["--c", "model.c", "--onnx", "absent/model.onnx"], "absent"),
+        (["--c", "model.c", "--prefix", "a;b"], "--prefix"),
+    ],
+)
+def test_refusals_write_nothing(flags, message):
+    regressor().fit(*slope()).save("model.safetensors")
+    done = command("export", "model.safetensors", *flags, check=False)
+    assert done.returncode != 0
+    assert message in done.stderr
+    assert [path.name for path in Path().iterdir()] == ["model.safetensors"]
+    snapfit.load("model.safetensors")

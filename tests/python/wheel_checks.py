@@ -1,0 +1,41 @@
+"""For scripts/check-wheel, in an environment that has only the wheel and what it requires."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import snapfit
+
+PACKAGE = Path(snapfit.__file__).parent
+SYSTEM = re.compile(r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so")
+
+
+def test_it_is_small_and_typed():
+    assert Path(os.environ["SNAPFIT_WHEEL"]).stat().st_size < 25e6
+    assert PACKAGE.is_relative_to(sys.prefix)
+    assert (PACKAGE / "py.typed").exists()
+    assert (PACKAGE / "_native.pyi").exists()
+
+
+def test_it_holds_its_own_libraries():
+    for binary in (snapfit._native.__file__, shutil.which("snapfit")):
+        listing = subprocess.run(["ldd", binary], capture_output=True, text=True, check=True).stdout
+        for name, path in re.findall(r"(\S+) => (\S+)", listing):
+            assert SYSTEM.match(name) or Path(path).resolve().is_relative_to(PACKAGE.resolve()), listing
+
+
+def test_the_package_and_the_command_train():
+    assert Path(shutil.which("snapfit")).is_relative_to(sys.prefix)
+    X = np.random.default_rng(0).normal(size=(500, 3))
+    y = X @ [1, 2, 3]
+    np.save("x.npy", X)
+    np.save("y.npy", y)
+    train = "snapfit train x.npy --targets y.npy --model mlp --out model.safetensors"
+    subprocess.run(train.split(), check=True)
+    estimator = snapfit.Regressor("mlp").fit(X, y)
+    assert estimator.score(X, y) > 0.99
+    np.testing.assert_array_equal(snapfit.load("model.safetensors").predict(X), estimator.predict(X))
