@@ -36,7 +36,7 @@ auto without_gil(Work work) {
 
 /// Text that may not be UTF-8, such as a message that quotes a path.
 inline nb::object lenient_text(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace"));
 }
 
 /// These read an estimator's parameters. An absent one, or None, keeps its default.

@@ -140,8 +140,9 @@ class Estimator(BaseEstimator):
         return self._model
 
     def _forget(self) -> None:
-        for name in [name for name in vars(self) if name == "_model" or (name.endswith("_") and name[0] != "_")]:
-            delattr(self, name)
+        for name in list(vars(self)):
+            if name in ("_model", "_trained_on_bytes") or (name.endswith("_") and not name.startswith("_")):
+                delattr(self, name)
 
     def _adopt(self, model: Model) -> None:
         self._model = model
@@ -208,9 +209,11 @@ class Estimator(BaseEstimator):
             names, declared = _frames.column_names(X), _frames.declared_categories(X)
             self.feature_names_in_ = np.array(names, dtype=object)
         else:
-            X = _rows.as_array(X, least_rows=1)
+            by_column = self.categorical is not None or self.ignore is not None
+            X = _rows.as_array(X, least_rows=1, may_hold_text=by_column)
             self.n_features_in_: int = X[0].size
-            if X.ndim > 2 or all(chosen is None for chosen in (self.categorical, self.ignore)):
+            if X.ndim > 2 or not by_column:
+                self._trained_on_bytes = X.dtype == np.uint8
                 return _rows.array_rows(X, self._input_shape(), ())
             names, declared = _numbered_names(X.shape[1]), []
         self.n_features_in_ = len(names)
@@ -236,13 +239,15 @@ class Estimator(BaseEstimator):
             rows = _rows.table_rows(X, names, ignored)
             rows.settle_like(like)
             return rows
-        array = _rows.as_array(X, least_rows=0)
+        array = _rows.as_array(X, least_rows=0, may_hold_text=like.is_table)
         width = int(np.prod(array.shape[1:]))
         if width != self.n_features_in_:
             name = type(self).__name__
             raise InputError(f"X has {width} features, but {name} is expecting {self.n_features_in_} features as input")
         if like.is_table:
             return _rows.table_rows(array.reshape(-1, width), known or _numbered_names(width), ())
+        if getattr(self, "_trained_on_bytes", False) and array.dtype.kind == "f" and array.max(initial=0) > 1:
+            warn_of(["the model was trained on bytes divided by 255, but X has floats above 1, which are not divided"])
         return _rows.array_rows(array, (), like.pixel_shape)
 
 

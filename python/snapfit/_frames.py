@@ -38,6 +38,8 @@ def declared_categories(frame: Any) -> list[str]:
 
 
 def column_at(frame: Any, index: int, name: str) -> Column:
+    if isinstance(frame, np.ndarray):
+        return _from_vector(name, frame[:, index])
     if _is_frame_of("pandas", frame):
         return _from_pandas(name, frame.iloc[:, index])
     return _from_polars(name, frame.to_series(index))
@@ -70,6 +72,14 @@ def _days(name: str, values: NDArray[Any]) -> Column:
 
 def _unusable(name: str, dtype: object) -> InputError:
     return InputError(f"column {name!r} holds {dtype}, which is not numbers, categories or dates: name it in `ignore`")
+
+
+def _from_vector(name: str, values: NDArray[Any]) -> Column:
+    if values.dtype.kind in "biuf" or not any(isinstance(value, str | bytes) for value in values):
+        return numbers(name, values)
+    texts = ["" if value is None or value != value else text_of(value) for value in values]
+    levels, codes = np.unique(texts, return_inverse=True)
+    return categories(name, codes, levels)
 
 
 def _from_pandas(name: str, series: Any) -> Column:

@@ -27,8 +27,9 @@ def unwrapped(values: Any) -> Any:
     return np.from_dlpack(tensor) if in_main_memory else np.from_dlpack(tensor, device="cpu")
 
 
-def as_array(X: Any, least_rows: int) -> NDArray[Any]:
-    return check_array(X, allow_nd=True, ensure_all_finite=False, ensure_min_samples=least_rows, input_name="X")
+def as_array(X: Any, least_rows: int, may_hold_text: bool) -> NDArray[Any]:
+    dtype = None if may_hold_text else "numeric"
+    return check_array(X, dtype=dtype, allow_nd=True, ensure_all_finite=False, ensure_min_samples=least_rows)
 
 
 def array_rows(array: NDArray[Any], input_shape: Sequence[int], known: Sequence[int]) -> Rows:
@@ -45,8 +46,7 @@ def table_rows(X: Any, names: Sequence[str], ignored: Collection[str]) -> Rows:
     rows = Rows()
     for index, name in enumerate(names):
         if name not in ignored:
-            is_matrix = isinstance(X, np.ndarray)
-            rows.add_column(_frames.numbers(name, X[:, index]) if is_matrix else _frames.column_at(X, index, name))
+            rows.add_column(_frames.column_at(X, index, name))
     return rows
 
 

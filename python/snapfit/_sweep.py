@@ -44,7 +44,7 @@ def sweep(
     if not isinstance(estimator, Classifier | Regressor):
         raise TypeError(f"sweep needs a snapfit Classifier or Regressor, not {type(estimator).__name__}")
     best = clone(estimator)
-    values = {name: [given] if isinstance(given, str) else list(given) for name, given in vary.items()}
+    values = {name: _listed(given) for name, given in vary.items()}
     models = values.pop("model", [best._model_text()] if best.model else [])
     texts = [f"{'seed' if name == 'random_state' else name}={','.join(map(str, values[name]))}" for name in values]
     rows, validation = best._training_rows(X, y, sample_weight, validation_data, groups, None)
@@ -61,6 +61,10 @@ def sweep(
     best.set_params(**({"model": models[0]} if len(models) == 1 else {}) | _parameters(winner))
     best._record(outcome, outcome["ensemble_validation"] or winner["validation"], winner["best_epoch"])
     return SweepResult(_table(outcome["members"], outcome["ranking"]), best)
+
+
+def _listed(given: object) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def _typed(name: str, text: str) -> object:

@@ -132,10 +132,19 @@ def test_identifiers_are_dropped_unless_named():
         regressor(numeric=["id"]).fit(frame, y).predict(frame.drop(columns="id"))
 
 
-def test_an_array_may_hold_categories():
+@pytest.mark.parametrize("levels", [np.arange(10), np.array([*"abcdefghi", None], dtype=object)])
+def test_an_array_may_hold_categories(levels):
     codes = np.arange(200) % 10
-    X, y = codes[:, None], codes % 2
+    X, y = np.c_[levels[codes], np.ones(200)], codes % 2
     assert regressor("dense(1)", categorical=[0], epochs=30).fit(X, y).score(X, y) > 0.99
+
+
+def test_pixels_that_were_not_divided_are_noticed():
+    X, y = images((12,))
+    estimator = classifier().fit(X, y)
+    np.testing.assert_allclose(estimator.predict_proba(X / 255), estimator.predict_proba(X), atol=1e-5)
+    with pytest.warns(snapfit.DataWarning, match="floats above 1"):
+        estimator.predict(X.astype(float))
 
 
 def test_input_shape_makes_images_of_flat_rows():
