@@ -41,8 +41,8 @@ int main(int count, char** words) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   // The driver sets up every work queue as it starts, which takes longer than a short run. We use two streams.
- ::setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
- const int status = snapfit::cli::run({words + 1, words + count});
+  ::setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
+  const int status = snapfit::cli::run({words + 1, words + count});
   if (snapfit::cli::under_nvidia_tool()) return status;
   // All output is unbuffered, and tearing down a CUDA context would take longer than most runs train.
   std::_Exit(status);

@@ -31,7 +31,7 @@ struct Timing {
 
 Timing time_steps(const Workload& workload, const Runtime& runtime = {}, const Notify& explain = {});
 
-/// Times the forward pass of `workload.batch` rows, from host memory to host memory.
+/// Times the forward pass of `workload.batch` rows: once on the GPU for `fused`, else from host to host.
 Timing time_predictions(const Workload& workload, const Runtime& runtime = {}, const Notify& explain = {});
 
 }  // namespace snapfit

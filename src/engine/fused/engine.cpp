@@ -1,5 +1,6 @@
 #include "engine/fused/engine.hpp"
 
+#include "core/parallel.hpp"
 #include "engine/fused/training_loop.hpp"
 #include "engine/fused/validation.hpp"
 #include "engine/gpu/member_state.hpp"
@@ -7,12 +8,24 @@
 namespace snapfit::fused {
 namespace {
 
+/// On a cold cache each kernel takes seconds, so those that a run is likely to need are compiled side by side.
+void load_kernels(const Job& job, const Problem& problem, const Plan& training) {
+  std::vector plans = {
+      training,
+      forward_plan(problem_of(PredictJob{.graph = job.graph, .runtime = job.runtime}, problem.limits)).value()};
+  if (job.validation.rows > 0) plans.push_back(forward_plan(problem).value());
+  parallel_for(plans.size(), job.runtime.threads, [&](std::size_t i) {
+    gpu::open(job.runtime)->compiled_kernel(source_of(plans[i]), i == 0 ? "train" : "forward", options_of(plans[i]));
+  });
+}
+
 class FusedEngine final : public Engine {
  public:
   FusedEngine(const Job& job, std::span<const Candidate> candidates)
       : gpu_(job.runtime),
         problem_(problem_of(job, gpu_.context().limits())),
         profiler_(job.runtime.profile, gpu_.context().profile_hooks()) {
+    load_kernels(job, problem_, candidates.front().plan);
     profiler_.measure(Phase::allocation, {}, [&] {
       state_ = std::make_unique<gpu::MemberState>(job, gpu_.context(), gpu_.stream());
       if (job.validation.rows > 0) validation_ = std::make_unique<Validation>(gpu_, job, problem_);

@@ -6,7 +6,7 @@ namespace snapfit::fused {
 
 ForwardPass::ForwardPass(const Gpu& gpu, const Problem& problem, std::size_t members)
     : gpu_(gpu),
-      plan_(forward_plan(problem).value()),  // NOLINT(bugprone-unchecked-optional-access): else it was refused
+      plan_(forward_plan(problem).value()),
       publish_(gpu.kernel(plan_, "publish")),
       forward_(gpu.kernel(plan_, "forward")),
       capacity_(std::clamp<std::size_t>(gpu.scratch_budget() / plan_.published_bytes, 1, members)),

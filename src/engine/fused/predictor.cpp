@@ -3,13 +3,14 @@
 #include <mutex>
 #include <numeric>
 
+#include "engine/device_predictor.hpp"
 #include "engine/fused/engine.hpp"
 #include "engine/fused/forward_pass.hpp"
 
 namespace snapfit::fused {
 namespace {
 
-class FusedPredictor final : public Predictor {
+class FusedPredictor final : public DevicePredictor {
  public:
   explicit FusedPredictor(const PredictJob& job)
       : gpu_(job.runtime),
@@ -32,34 +33,66 @@ class FusedPredictor final : public Predictor {
     if (samples.rows == 0) return;
     const std::scoped_lock lock(mutex_);
     const std::size_t width = problem_.objective.outputs;
-    const std::size_t packed_bytes = pass_.plan().row_bytes();
-    const std::size_t output_bytes = pass_.capacity() * width * sizeof(float);
-    const std::size_t piece = std::clamp<std::size_t>(
-        gpu_.scratch_budget() / (samples.row_bytes() + packed_bytes + output_bytes), 1, samples.rows);
-    const gpu::Buffer raw = gpu_.context().allocate(piece * samples.row_bytes());
-    const gpu::Buffer packed = gpu_.context().allocate(piece * packed_bytes);
-    const gpu::Buffer results = gpu_.context().allocate(piece * output_bytes);
-    const Packing packing{raw.as(),         samples.type, input_, problem_.precision, problem_.stack.input_chain,
-                          packed.as<char>()};
-
-    for (std::size_t first = 0; first < samples.rows; first += piece) {
-      const std::size_t count = lesser(piece, samples.rows - first);
-      const RowRange range{0, static_cast<i64>(count)};
-      gpu_.stream().upload(raw.as(), samples.row(first), count * samples.row_bytes());
-      gpu_.prepare("pack_rows", 32 * range.count, PackRowsArguments{packing, range});
-      for (std::size_t member = 0; member < members_.size(); member += pass_.capacity()) {
-        const std::size_t teams = lesser(pass_.capacity(), members_.size() - member);
-        pass_.publish({{weights_.as<float>()}, parameters_}, std::span(members_).subspan(member, teams));
-        pass_.run({.features = packed.as<char>(), .packed_range = 1, .range = range, .outputs = results.as<float>()});
-        for (std::size_t team = 0; team < teams; ++team) {
-          gpu_.stream().download(&outputs[((member + team) * samples.rows + first) * width],
-                                 results.as<float>() + team * count * width, count * width * sizeof(float));
-        }
-      }
+    const std::size_t row_bytes = samples.row_bytes() + pass_.plan().row_bytes() + output_bytes();
+    const std::size_t most = std::clamp<std::size_t>(gpu_.scratch_budget() / row_bytes, 1, samples.rows);
+    const Piece piece = allocate(samples, most);
+    for (std::size_t first = 0; first < samples.rows; first += most) {
+      const std::size_t count = lesser(most, samples.rows - first);
+      gpu_.stream().upload(piece.raw.as(), samples.row(first), count * samples.row_bytes());
+      run(piece, count, [&](std::size_t member, std::size_t team) {
+        gpu_.stream().download(&outputs[(member * samples.rows + first) * width],
+                               piece.results.as<float>() + team * count * width, count * width * sizeof(float));
+      });
     }
   }
 
+  [[nodiscard]] std::function<void()> stage(const Samples& samples) const override {
+    const std::scoped_lock lock(mutex_);
+    const Piece piece = allocate(samples, samples.rows);
+    gpu_.stream().upload(piece.raw.as(), samples.row(0), piece.raw.bytes());
+    return [this, piece, rows = samples.rows] {
+      const std::scoped_lock running(mutex_);
+      run(piece, rows, [](std::size_t, std::size_t) {});
+      gpu_.stream().synchronize();
+    };
+  }
+
  private:
+  /// Room on the device for some rows.
+  struct Piece {
+    ElementType type;
+    gpu::Buffer raw;
+    gpu::Buffer packed;
+    gpu::Buffer results;
+  };
+
+  [[nodiscard]] std::size_t output_bytes() const {
+    return pass_.capacity() * problem_.objective.outputs * sizeof(float);
+  }
+
+  [[nodiscard]] Piece allocate(const Samples& samples, std::size_t rows) const {
+    gpu::Context& context = gpu_.context();
+    return {samples.type, context.allocate(rows * samples.row_bytes()),
+            context.allocate(rows * pass_.plan().row_bytes()), context.allocate(rows * output_bytes())};
+  }
+
+  /// Calls `collect(member, team)` when a member's outputs are queued for that place in the results.
+  template <class Collect>
+  void run(const Piece& piece, std::size_t rows, Collect collect) const {
+    const RowRange range{0, static_cast<i64>(rows)};
+    char* packed = piece.packed.as<char>();
+    gpu_.prepare(
+        "pack_rows", 32 * range.count,
+        PackRowsArguments{{piece.raw.as(), piece.type, input_, problem_.precision, problem_.stack.input_chain, packed},
+                          range});
+    for (std::size_t first = 0; first < members_.size(); first += pass_.capacity()) {
+      const std::size_t teams = lesser(pass_.capacity(), members_.size() - first);
+      pass_.publish({{weights_.as<float>()}, parameters_}, std::span(members_).subspan(first, teams));
+      pass_.run({.features = packed, .packed_range = 1, .range = range, .outputs = piece.results.as<float>()});
+      for (std::size_t team = 0; team < teams; ++team) collect(first + team, team);
+    }
+  }
+
   Gpu gpu_;
   Problem problem_;
   Extent input_;

@@ -3,6 +3,7 @@
 
 #include "engine/fused/backend.hpp"
 #include "engine/fused/engine.hpp"
+#include "model/initial_weights.hpp"
 #include "support/conformance.hpp"
 #include "support/gpu.hpp"
 
@@ -187,6 +188,21 @@ TEST_P(Fused, Conforms) {
     GTEST_SKIP() << "the card has no clusters";
   const ScopedVariable limits("SNAPFIT_GPU_LIMITS", variant.limits);
   expect_conformance(FilteredBackend(variant.filter), spec, variant.runtime);
+}
+
+TEST(FusedPredictor, TakesRowsInPiecesWhenMemoryIsShort) {
+  SNAPFIT_NEED_GPU();
+  const Job job =
+      make_job({.model = "dense(100) relu dense(10) softmax", .input = {9, 13}, .rows = 1000, .bytes = true});
+  std::vector<float> weights(job.graph.parameters);
+  draw_initial_weights(job.graph, Init::torch, 1, weights);
+  PredictJob predict{job.graph, {weights, weights}, job.data.rows, {.precision = Precision::bf16}};
+  std::vector<float> whole(2 * job.data.rows * job.graph.outputs());
+  fused_backend().make_predictor(predict)->forward(job.data, whole);
+  predict.runtime.gpu_memory = 1 << 20;
+  std::vector<float> pieces(whole.size(), 1);
+  fused_backend().make_predictor(predict)->forward(job.data, pieces);
+  EXPECT_TRUE(pieces == whole);
 }
 
 INSTANTIATE_TEST_SUITE_P(Layouts, Fused, testing::ValuesIn(trials()), [](const auto& instance) {

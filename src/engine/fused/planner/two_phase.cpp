@@ -80,7 +80,8 @@ void add_best_patches(const Problem& problem, Plan plan, double slice_cycles, st
           greater(slice_cycles, plan.published_bytes / bandwidth(problem, teams * plan.row_blocks)) + staging + cramped;
       const double step = plan.slices_each * rows + weight_phase_cycles(plan, bandwidth(problem, teams * plan.team)) +
                           2 * (plan.team > 1 ? cost::kTeamBarrier + plan.team : cost::kBlockBarrier);
-      const double cycles = ceil_div(problem.members, teams) * step;
+      // Sixteen warps hide more of L2's latency than the parts above allow for.
+      const double cycles = ceil_div(problem.members, teams) * step * (plan.warps > 8 && !plan.has_images() ? 0.98 : 1);
       if (cycles < best.cycles) best = {plan, cycles};
     }
   }

@@ -1,0 +1,87 @@
+// Planning and compiling for cards that need not be present.
+#include "engine/fused/planner/planner.hpp"
+
+#include <gtest/gtest.h>
+
+#include "core/format.hpp"
+#include "support/jobs.hpp"
+
+namespace snapfit::test {
+namespace {
+
+using namespace fused;
+
+constexpr gpu::Limits kHopper = {90, 132, 232448, 233472, 16};
+constexpr gpu::Limits kSmallCard = {86, 20, 101376, 102400, 1};
+
+Problem problem_for(const std::string& model, const Shape& input, int batch, const gpu::Limits& limits) {
+  Problem problem = problem_of(make_job({.model = model, .input = input, .batch = 1}), limits);
+  problem.batch = batch;
+  return problem;
+}
+
+Plan best_plan(const std::string& model, const Shape& input, int batch, const gpu::Limits& limits) {
+  return training_plans(problem_for(model, input, batch, limits)).at(0).plan;
+}
+
+void expect_plans_fit(const Problem& problem) {
+  ASSERT_EQ(problem.stack.refusal, Refusal());
+  EXPECT_TRUE(forward_plan(problem).has_value());
+  const std::vector<Candidate> candidates = training_plans(problem);
+  EXPECT_FALSE(candidates.empty());
+  for (const auto& [plan, cycles] : candidates) {
+    EXPECT_LE(plan.shared_bytes, problem.limits.shared_per_block);
+    EXPECT_LE(plan.cluster, problem.limits.cluster_size);
+    EXPECT_LE(plan.team, problem.limits.multiprocessors);
+    EXPECT_GE(plan.slices() * plan.own_rows(), problem.batch);
+  }
+}
+
+TEST(FusedPlanner, FitsEveryStackWithinTheLimitsOnBothCards) {
+  for (u32 trial = 0; trial < 40; ++trial) {
+    const auto draw = [&](u32 index, u32 most) {
+      return static_cast<int>(trial == 0 ? most
+                                         : 1 + to_below(random_bits(1, Purpose::data, trial, index).word[0], most));
+    };
+    std::string model;
+    for (int layer = draw(0, kMaxLayers); layer > 0; --layer)
+      model += formatted("dense({}) gelu ", draw(layer, kMaxWidth));
+    SCOPED_TRACE(model);
+    Problem problem =
+        problem_for(model, {draw(20, kMaxInputs)}, 1 << (draw(21, 18) - 1), trial % 2 == 0 ? kSmallCard : kHopper);
+    problem.moments = draw(22, 3) - 1;
+    expect_plans_fit(problem);
+  }
+}
+
+TEST(FusedPlanner, ChoosesTheLayoutThatSuitsTheJob) {
+  EXPECT_GT(best_plan("dense(96) relu dense(5)", {600}, 32, kHopper).cluster, 1);
+  EXPECT_EQ(best_plan("dense(96) relu dense(5)", {600}, 32, kSmallCard).layout, Layout::two_phase);
+  EXPECT_EQ(best_plan("dense(16) relu dense(2)", {8}, 16, kHopper).team, 1);
+  const Plan huge_batch = best_plan("dense(20) relu dense(2)", {40}, 200'000, kHopper);
+  EXPECT_EQ(huge_batch.layout, Layout::resident);
+  EXPECT_GT(huge_batch.row_blocks, 100);
+}
+
+TEST(FusedPlanner, SaysWhatItCannotTake) {
+  const auto refusal = [](const std::string& model, const Shape& input) {
+    return problem_for(model, input, 1, kHopper).stack.refusal.value_or("");
+  };
+  EXPECT_EQ(refusal("dense(513) dense(2)", {3}), "it takes layers up to 512 wide, not 513");
+  EXPECT_EQ(refusal("dense(2)", {4097}), "it takes up to 4096 inputs, not 4097");
+  EXPECT_EQ(refusal("dense(4) batchnorm dense(2)", {3}), "it has no kernel for batchnorm");
+  EXPECT_EQ(refusal("conv(4,3) globalavgpool", {1, 5, 5}), "it needs a dense layer at the end");
+  EXPECT_TRUE(training_plans(problem_for("conv(64,3) maxpool(8) dense(2)", {3, 64, 64}, 8, kHopper)).empty());
+}
+
+TEST(FusedPlanner, CompilesEachLayoutForTheOldestCard) {
+  if (const Refusal reason = gpu::why_no_compiler()) GTEST_SKIP() << *reason;
+  const Problem images = problem_for("conv(4,3) relu maxpool(2) dense(2)", {1, 6, 6}, 8, kSmallCard);
+  for (const Plan& plan : {training_plans(images).at(0).plan, forward_plan(images).value(),
+                           best_plan("dense(20) relu dense(2)", {40}, 200'000, kSmallCard)}) {
+    EXPECT_FALSE(gpu::compile(source_of(plan), options_of(plan), 80).binary.empty()) << describe(plan);
+  }
+}
+
+}  // namespace
+}  // namespace snapfit::test
