@@ -61,10 +61,8 @@ class CublasBackend final : public TiledBackend {
 bool tiled::cublas_pays(const Job& job, const gpu::Limits& limits) {
   // Smaller products are bound by launches, of which the library takes more.
   constexpr double kLeastProduct = 1e9;
-  // About two seconds of our tf32 products. The library saves a third of that or more, and loads in up to 0.7 s.
-  constexpr double kLeastInAll = 5e13;
-  const Precision precision = precision_for(job.runtime);
-  if (has_group_products(limits, precision)) return false;
+  // On Hopper, the library saves the 0.7 s that it can take to load over about this many multiply-adds.
+  const double least_in_all = has_group_products(limits, precision_for(job.runtime)) ? 2.5e14 : 2.5e13;
   double large = 0;
   for (const Node& node : job.graph.nodes) {
     const double product = 1.0 * job.batching.size * node.input.size() * node.output.size();
@@ -72,7 +70,7 @@ bool tiled::cublas_pays(const Job& job, const gpu::Limits& limits) {
   }
   double steps = 0;
   for (const Member& member : job.members) steps += static_cast<double>(member.settings.total_steps);
-  return large * steps >= kLeastInAll;
+  return large * steps >= least_in_all;
 }
 
 const Backend& tiled_backend() {

@@ -59,7 +59,8 @@ cublasLtMatmulDescOpaque_t describe_operation(const DenseProduct& product) {
   const auto compute = product.precision == Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
   check(api().cublasLtMatmulDescInit_internal(&operation, sizeof operation, compute, CUDA_R_32F), "describe a product");
   const auto set = [&](cublasLtMatmulDescAttributes_t attribute, const auto& value) {
-    check(api().cublasLtMatmulDescSetAttribute(&operation, attribute, &value, sizeof value), "describe a product");
+    const void* bytes = static_cast<const void*>(&value);
+    check(api().cublasLtMatmulDescSetAttribute(&operation, attribute, bytes, sizeof value), "describe a product");
   };
   if (product.role == Role::forward) set(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_T);
   if (product.role == Role::weights) set(CUBLASLT_MATMUL_DESC_TRANSB, CUBLAS_OP_T);

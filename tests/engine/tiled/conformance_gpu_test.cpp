@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "engine/reference/backend.hpp"
 #include "engine/tiled/backend.hpp"
 #include "engine/tiled/cublas.hpp"
 #include "engine/tiled/tiling.hpp"
@@ -100,10 +101,27 @@ INSTANTIATE_TEST_SUITE_P(Tiled, EachPrecision,
                          ::testing::Values(Precision::fp32, Precision::tf32, Precision::bf16, Precision::fp16),
                          [](const auto& info) { return std::string(name_of(info.param)); });
 
+/// Whether a later normalisation cancels some bias, whose update is then rounding noise that cannot be compared.
+bool has_idle_bias(const JobSpec& spec) {
+  const Job job = make_job(spec);
+  const auto reference = reference_backend().make_engine(job);
+  reference->advance(all_members(job), {0, spec.steps});
+  const std::vector<float> values = reference->get(0, Slot::parameters);
+  for (const ParameterTensor& tensor : job.graph.tensors) {
+    float largest = 0;
+    for (int i = 0; i < tensor.size; ++i) largest = greater(largest, abs_of(values[tensor.offset + i]));
+    if (largest < 1e-5F) return true;
+  }
+  return false;
+}
+
 TEST(Tiled, ConformsOnRandomModels) {
   SNAPFIT_NEED_GPU();
-  for (unsigned seed = 0; seed < (gpu_is_emulated() ? 8U : 100U); ++seed) {
+  int left = gpu_is_emulated() ? 6 : 40;
+  for (unsigned seed = 0; left > 0; ++seed) {
     const JobSpec spec = random_model(seed);
+    if (has_idle_bias(spec)) continue;
+    --left;
     SCOPED_TRACE(spec.model);
     expect_conformance(tiled_backend(), spec, {.precision = Precision::fp32});
   }

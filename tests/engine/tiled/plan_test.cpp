@@ -79,8 +79,8 @@ TEST(TiledPlan, PoolingAfterNormalisationSavesItsInput) {
   EXPECT_LT(bytes("maxpool(2)"), bytes("avgpool(2)") * 3 / 4);
 }
 
-TEST(TiledPlan, TakesCublasOnlyForLongRunsOfLargeProductsThatHopperTilesCannotDo) {
-  Job job{.graph = plan_for(kWide, {784}).graph(), .batching = {4096}, .members = {{{.total_steps = 10'000}}}};
+TEST(TiledPlan, TakesCublasOnlyForLongRunsOfLargeProducts) {
+  Job job{.graph = plan_for(kWide, {784}).graph(), .batching = {4096}, .members = {{{.total_steps = 5000}}}};
   EXPECT_TRUE(cublas_pays(job, kLaptop));
   EXPECT_FALSE(cublas_pays(job, kH100));
   job.runtime.precision = Precision::tf32;
@@ -88,6 +88,8 @@ TEST(TiledPlan, TakesCublasOnlyForLongRunsOfLargeProductsThatHopperTilesCannotDo
   job.members[0].settings.total_steps = 100;
   EXPECT_FALSE(cublas_pays(job, kH100));
   job.members[0].settings.total_steps = 10'000'000;
+  job.runtime.precision = Precision::bf16;
+  EXPECT_TRUE(cublas_pays(job, kH100));
   job.batching.size = 8;
   EXPECT_FALSE(cublas_pays(job, kH100));
 }
