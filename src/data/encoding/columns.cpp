@@ -173,6 +173,7 @@ bool holds_booleans(const Column& column) {
 Column as_numbers(const Column& categories, std::size_t* strays) {
   constexpr double kGap = std::numeric_limits<double>::quiet_NaN();
   std::vector<std::optional<double>> values;
+  values.reserve(categories.levels.size());
   for (const std::string& level : categories.levels) values.push_back(level_value(level));
   Column column{.name = categories.name};
   column.numbers.reserve(categories.codes.size());

@@ -180,7 +180,7 @@ std::vector<const Column*> match_features(const Encoding& encoding, const std::v
 }
 
 /// `column` with the feature's kind. A data frame may hold codes as numbers, or only gaps as anything.
-const Column& conform(const Column& column, const Feature& feature, std::size_t rows, std::deque<Column>& converted,
+const Column* conform(const Column& column, const Feature& feature, std::size_t rows, std::deque<Column>& converted,
                       std::size_t& unseen) {
   const auto refuse = [&] {
     fail("column {} was a {} in training, but is now of the kind {}", in_quotes(feature.name), kind_name(feature.kind),
@@ -188,14 +188,14 @@ const Column& conform(const Column& column, const Feature& feature, std::size_t 
   };
   if (column.kind == ColumnKind::identifier || column.kind == ColumnKind::text) refuse();
   check_column(column, rows);
-  if (column.kind == feature.kind) return column;
-  if (feature.kind == ColumnKind::category) return converted.emplace_back(as_categories(column));
+  if (column.kind == feature.kind) return &column;
+  if (feature.kind == ColumnKind::category) return &converted.emplace_back(as_categories(column));
   const Column& numbers = column.kind == ColumnKind::category
                               ? converted.emplace_back(as_numbers(column, feature.boolean ? &unseen : nullptr))
                               : column;
   const bool changes_meaning = feature.kind == ColumnKind::date || column.kind == ColumnKind::date;
   if (changes_meaning && !std::ranges::all_of(numbers.numbers, [](double x) { return std::isnan(x); })) refuse();
-  return numbers;
+  return &numbers;
 }
 
 Samples encode_table(const Encoding& encoding, const Dataset& data, int threads, Surprises& surprises) {
@@ -207,7 +207,7 @@ Samples encode_table(const Encoding& encoding, const Dataset& data, int threads,
   std::vector<std::size_t> embedded;
   surprises.unseen.resize(features.size());
   for (std::size_t i = 0; i < features.size(); ++i) {
-    columns[i] = &conform(*columns[i], features[i], rows, converted, surprises.unseen[i]);
+    columns[i] = conform(*columns[i], features[i], rows, converted, surprises.unseen[i]);
     if (features[i].kind != ColumnKind::category) continue;
     if (features[i].embedded()) embedded.push_back(i);
     levels[i] = match_levels(columns[i]->levels, features[i].levels);

@@ -158,8 +158,6 @@ std::vector<const Column*> learnable_columns(const Dataset& data) {
     check_column(column, data.rows());
     columns.push_back(&column);
   }
-  if (columns.empty())
-    fail("there is no column to learn from (--categorical and --numeric bring back one that was set aside)");
   std::vector<std::string> names = names_of(data.columns);
   std::ranges::sort(names);
   if (const auto twice = std::ranges::adjacent_find(names); twice != names.end()) {
@@ -209,6 +207,14 @@ void fit_table(const Dataset& data, const EncodingOptions& options, std::span<co
 
 }  // namespace
 
+void check_has_rows(const Dataset& data) {
+  const auto is_used = [](const Column& column) { return column.kind <= ColumnKind::date; };
+  if (data.array.shape.empty() && std::ranges::none_of(data.columns, is_used)) {
+    fail("there is no column to learn from (--categorical and --numeric bring back one that was set aside)");
+  }
+  if (data.rows() == 0) fail("there are no rows to train on");
+}
+
 void fit_features(const Dataset& data, const EncodingOptions& options, std::span<const u32> rows, Encoding& encoding) {
   if (data.holds_pixels()) {
     encoding.source = Source::pixels;
@@ -226,7 +232,7 @@ void fit_features(const Dataset& data, const EncodingOptions& options, std::span
 }
 
 Encoding fit_encoding(const Dataset& data, const EncodingOptions& options, std::span<const u32> rows) {
-  if (data.rows() == 0) fail("there are no rows to train on");
+  check_has_rows(data);
   Encoding encoding;
   fit_features(data, options, rows, encoding);
   fit_targets(data, options, rows, encoding);

@@ -5,6 +5,9 @@
 
 namespace snapfit {
 
+/// Throws InputError if there is no row, or no feature.
+void check_has_rows(const Dataset& data);
+
 /// Fills `source`, `pixel_shape` and `features`.
 void fit_features(const Dataset& data, const EncodingOptions& options, std::span<const u32> rows, Encoding& encoding);
 

@@ -227,6 +227,7 @@ void fit_targets(const Dataset& data, const EncodingOptions& options, std::span<
 }
 
 Task infer_task(const Dataset& data, const EncodingOptions& options) {
+  check_has_rows(data);
   Encoding encoding;
   if (!options.network.empty()) fit_features(data, options, {}, encoding);
   return choose_task(gather_evidence(data, options, encoding), options);

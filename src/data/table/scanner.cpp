@@ -33,7 +33,7 @@ std::string stray_text(const ColumnBuilder& builder) {
   if (column.kind == ColumnKind::date) {
     if (parse_date(text).is_date())
       return found + " leaves the order of day and month in doubt: correct it, or give --date-order";
-    return found + " is not a date: correct it, or name the column in --ignore";
+    return found + " is not a date: correct it" + (builder.plan().learned ? "" : ", or name the column in --ignore");
   }
   if (parse_number(text, column.spelling.decimal == '.' ? ',' : '.')) {
     return formatted("{} is not a number with the decimal mark '{}': correct it, or give --decimal", found,

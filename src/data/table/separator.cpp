@@ -79,6 +79,7 @@ std::size_t Record::count(Content content) const { return std::ranges::count(con
 std::size_t Record::matches(const std::vector<std::string>& names) const {
   if (names.empty() || count(Content::word) == 0) return 0;
   std::vector<std::string> words;
+  words.reserve(cells.size());
   for (const Cell& cell : cells) words.push_back(clean_text(cell));
   const NameIndex index(words);
   return std::ranges::count_if(names, [&](const std::string& name) {

@@ -63,6 +63,10 @@ TEST(TableForModel, ChunksAreBoundedAndKeepRawText) {
       fails_with([&] { return TableChunks(encoding, source_of("x,c\n"), {}, {"id"}).next(); }, {"'id' for --keep"}));
 }
 
+TEST(TableForModel, NothingButIdentifiersIsRefused) {
+  EXPECT_TRUE(fails_with([] { return trained_on("id,y\n1,5\n2,6\n", "y"); }, {"no column to learn from", "--numeric"}));
+}
+
 TEST(Summary, ShowsKindsGapsAndValues) {
   const DataSummary summary = summarize(
       read_table(source_of("id,x,c,d,y\n1,1,a,2024-01-31,0\n2,,b,2024-02-01,1\n3,4,b,,1\n"), {.targets = {"y"}}));
