@@ -23,7 +23,7 @@ constexpr Size kFull = {.members = 8,
                         .lr = 0.003F,
                         .bins = 48,
                         .most_bins = 768,
-                        .epochs = 64,
+                        .epochs = 48,
                         .least_steps = 3000,
                         .most_rows_seen = 20'000'000};
 constexpr Size kQuick = {.members = 1,
