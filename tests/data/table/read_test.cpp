@@ -41,8 +41,7 @@ TEST(Table, EveryDialectGivesTheCleanTable) {
       "a,b,y\n1234.5,Süd,1\n2.25,Nord,0\n",
       "a,b,y\r\n1234.5,Süd,1\r2.25,Nord,0",
       "\xEF\xBB\xBF\"a\",b,y\r\n1234.5,Süd,1\r\n2.25,Nord,0\r\n",
-      "a,b,y\n1234.5,S\xFC"
-      "d,1\n2.25,Nord,0\n",
+      "a,b,y\n1234.5,S\374d,1\n2.25,Nord,0\n",
       "a,b,y\n1234.5,Su\u0308d,1\n2.25,Nord,0\n",
       utf16(u"\uFEFF" + wide, false),
       utf16(u"\uFEFF" + wide, true),

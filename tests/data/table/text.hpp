@@ -32,6 +32,7 @@ inline std::string shown(const Column& column) {
 
 inline std::string shown(const Dataset& data) {
   std::vector<std::string> parts;
+  parts.reserve(data.columns.size() + data.targets.size());
   for (const Column& column : data.columns) parts.push_back(shown(column));
   for (const Column& column : data.targets) parts.push_back("target " + shown(column));
   return join(parts, "; ");
