@@ -3,10 +3,13 @@
 #include "engine/fused/kernels/replica_sum.cuh"
 #include "engine/fused/kernels/resident_layer.cuh"
 #include "engine/fused/kernels/row_feed.cuh"
+#include "engine/fused/kernels/warp_pass.cuh"
 
 namespace snapfit::fused {
 
 using Layers = ResidentLayers<kPlan.layer_count>;
+
+constexpr bool kUpdateAtOnce = kPlan.updates_at_once != 0;
 
 /// A cluster divides the first layer's units, which are the second layer's inputs. Only that layer's
 /// sums cross blocks; each block then runs the rest of the network for itself.
@@ -41,14 +44,61 @@ SNAPFIT_DEVICE void forward(const Slice& slice, const Layers& layers, const RowF
   forward_from<(kBlocks > 1 ? 2 : 1)>(slice, published);
 }
 
+/// Adds up the warps' gradients, in pairs first so that they take half the shared memory.
+template <class Pass>
+SNAPFIT_DEVICE void gather_warps(Pass& pass, Layers& layers) {
+  constexpr int kColumns = kPlan.gradient_bytes / sizeof(Sums);
+  Sums* pairs = in_shared<Sums>(kPlan.partials_at);
+  Sums* own_pair = pairs + warp_index() / 2 * kColumns;
+  if (warp_index() % 2 == 1) pass.for_gradient([&](Sums& own, int column) { own_pair[column] = own; });
+  __syncthreads();
+  if (warp_index() % 2 == 0) pass.for_gradient([&](Sums& own, int column) { own_pair[column] += own; });
+  __syncthreads();
+  layers.for_gradient([&](Sums& own, int column) {
+    own = pairs[column];
+#pragma unroll
+    for (int pair = 1; pair < kWarps / 2; ++pair) own += pairs[pair * kColumns + column];
+  });
+}
+
+/// Leaves the gradient of a step's slices with the owners of the weights. Returns the last slice.
+template <bool kApart = kPlan.warps_apart != 0>
+SNAPFIT_DEVICE Slice take_slices(Layers& layers, RowFeed& feed, ClusterSum& sum, LossTally& tally) {
+  Slice slice;
+  if constexpr (kApart) {
+    WarpPass<0> pass;
+#pragma unroll 1
+    for (int i = 0; i < kPlan.slices_each; ++i) {
+      slice = feed.next();
+      pass.run(slice, SharedWarpRows<InputBatch>{slice.inputs}, tally);
+    }
+    gather_warps(pass, layers);
+  } else {
+    layers.for_each([](auto& layer, auto) { layer.clear_gradient(); });
+#pragma unroll 1
+    for (int i = 0; i < kPlan.slices_each; ++i) {
+      slice = feed.next();
+      forward(slice, layers, feed, sum);
+      __syncthreads();
+      tally.add(take_loss(slice));
+      backward_from<kLast>(in_shared(kPlan.published_at));
+      const Update update = update_of(*slice.step);
+      __syncthreads();
+      layers.for_each([&](auto& layer, auto index) {
+        layer.template accumulate<kUpdateAtOnce>(inputs_of<decltype(index)::value>(slice.inputs), update);
+      });
+    }
+  }
+  return slice;
+}
+
 /// Replaces each replica's gradient with the sum of all, so that they stay equal to the bit.
 SNAPFIT_DEVICE void sum_replicas(Layers& layers, const ReplicaSum& sum) {
-  const auto for_gradient = [&](auto visit) { layers.for_each([&](auto& layer, auto) { layer.for_gradient(visit); }); };
-  for_gradient([&](Sums& own, int column) { sum.contribute(column, own); });
+  layers.for_gradient([&](Sums& own, int column) { sum.contribute(column, own); });
   sum.add_up();
   poll([&] {
     bool complete = true;
-    for_gradient([&](Sums& own, int column) { complete &= sum.try_total(column, own); });
+    layers.for_gradient([&](Sums& own, int column) { complete &= sum.try_total(column, own); });
     return complete;
   });
   __syncwarp();
@@ -56,7 +106,6 @@ SNAPFIT_DEVICE void sum_replicas(Layers& layers, const ReplicaSum& sum) {
 
 template <int kBlocks = kPlan.cluster>
 SNAPFIT_DEVICE void train_resident(const TrainArguments& arguments) {
-  constexpr bool kUpdateAtOnce = kPlan.updates_at_once != 0;
   char* workspace = arguments.workspace + team_index() * kWorkspace.bytes;
   const MemberState state{arguments.state, arguments.chosen[team_index()]};
   Layers layers;
@@ -68,20 +117,7 @@ SNAPFIT_DEVICE void train_resident(const TrainArguments& arguments) {
   LossTally tally;
 
   for (int step = 0; step < arguments.agenda.step_count; ++step) {
-    layers.for_each([](auto& layer, auto) { layer.clear_gradient(); });
-    Slice slice;
-#pragma unroll 1
-    for (int i = 0; i < kPlan.slices_each; ++i) {
-      slice = feed.next();
-      forward(slice, layers, feed, sum);
-      tally.add(take_loss(slice));
-      backward_from<kLast>(in_shared(kPlan.published_at));
-      const Update update = update_of(*slice.step);
-      __syncthreads();
-      layers.for_each([&](auto& layer, auto index) {
-        layer.template accumulate<kUpdateAtOnce>(inputs_of<decltype(index)::value>(slice.inputs), update);
-      });
-    }
+    const Slice slice = take_slices(layers, feed, sum, tally);
     tally.end_step(arguments, slice.step->loss_slot);
     if constexpr (kPlan.row_blocks > 1) sum_replicas(layers, ReplicaSum(workspace, step));
     if constexpr (!kUpdateAtOnce) {

@@ -183,6 +183,11 @@ struct ResidentLayers : ResidentLayers<kCount - 1>, ResidentLayer<kCount - 1> {
     for_each_constant<kCount>(
         [&](auto index) { visit(static_cast<ResidentLayer<decltype(index)::value>&>(*this), index); });
   }
+
+  template <class Visit>
+  SNAPFIT_DEVICE void for_gradient(Visit visit) {
+    for_each([&](auto& layer, auto) { layer.for_gradient(visit); });
+  }
 };
 
 template <>

@@ -38,31 +38,38 @@ SNAPFIT_DEVICE void load_rows_now(int count, Source source_of_row) {
   __syncthreads();
 }
 
-/// Takes a piece of a layer's sums through its chain, and stores the results and their slopes.
+struct ValuesAndSlopes {
+  u32 values;
+  u32 slopes;
+};
+
+/// Takes the upper or lower pair of a piece of sums through the layer's chain. The last layer's are its logits.
 template <int kIndex>
-SNAPFIT_DEVICE void finish_forward(const Slice& slice, int tile, int group, const Sums& sums) {
+SNAPFIT_DEVICE ValuesAndSlopes finish_pair(const Slice& slice, int tile, int group, int half, const Sums& sums) {
   constexpr int kUnits = kLayer<kIndex>.units;
   constexpr int kCovered = 16 * kLayer<kIndex>.unit_tiles * (kLayer<kIndex>.split == Split::units ? kPlan.cluster : 1);
-
-  ValueAndSlope results[4];
+  const int unit = first_unit<kIndex>() + 16 * tile + Sums::down(2 * half);
+  ValueAndSlope two[2];
 #pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    const int unit = first_unit<kIndex>() + 16 * tile + Sums::down(i);
+  for (int i = 0; i < 2; ++i) {
     const int row = 8 * group + Sums::across(i);
-    results[i] = through<kLayer<kIndex>.chain>(sums.values[i], slice.masks(),
-                                               static_cast<u32>(slice.first_row + row) * kUnits + unit);
+    two[i] = through<kLayer<kIndex>.chain>(sums.values[2 * half + i], slice.masks(), static_cast<u32>(slice.first_row + row) * kUnits + unit);
     if (!within<kUnits, kCovered>(unit)) {
-      results[i] = {0, 0};  // else padding would have outputs, such as sigmoid(0), and would learn
+      two[i] = {0, 0};  // else padding would have outputs, such as sigmoid(0), and would learn
     } else if (kIndex == kLast) {
-      logit(row, unit) = results[i].value;
+      logit(row, unit) = two[i].value;
     }
   }
+  return {pack<kType>(two[0].value, two[1].value), pack<kType>(two[0].slope, two[1].slope)};
+}
+
+template <int kIndex>
+SNAPFIT_DEVICE void finish_forward(const Slice& slice, int tile, int group, const Sums& sums) {
+  const ValuesAndSlopes halves[2] = {finish_pair<kIndex>(slice, tile, group, 0, sums), finish_pair<kIndex>(slice, tile, group, 1, sums)};
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
-    const ValueAndSlope* two = results + 2 * half;
-    if (kIndex != kLast) outputs_of<kIndex>().pair(tile, group, half) = pack<kType>(two[0].value, two[1].value);
-    if (kTraining && kLayer<kIndex>.keeps_slopes != 0)
-      deltas_of<kIndex>().pair(tile, group, half) = pack<kType>(two[0].slope, two[1].slope);
+    if (kIndex != kLast) outputs_of<kIndex>().pair(tile, group, half) = halves[half].values;
+    if (kTraining && kLayer<kIndex>.keeps_slopes != 0) deltas_of<kIndex>().pair(tile, group, half) = halves[half].slopes;
   }
 }
 
@@ -99,7 +106,6 @@ SNAPFIT_DEVICE float take_loss(const Slice& slice) {
   constexpr Objective kObjective = kPlan.objective;
   const float scale = kScalesLoss ? kHalfLossScale : slice.step->row_share;
   const float smoothing = slice.step->label_smoothing;
-  __syncthreads();
   float loss = 0;
   for_dealt<kRows, kThreads / Lanes::kCount>(thread_index() / Lanes::kCount, [&](int row) {
     const float weight = slice.record.weights()[row];
@@ -115,15 +121,14 @@ SNAPFIT_DEVICE float take_loss(const Slice& slice) {
   return loss;
 }
 
+/// A pair of deltas, given their outputs' gradients and the pair of slopes, or of outputs if the layer keeps none.
 template <int kIndex>
-SNAPFIT_DEVICE float2 slopes(int tile, int group, int half) {
-  if constexpr (kLayer<kIndex>.keeps_slopes != 0) {
-    return unpack<kType>(deltas_of<kIndex>().pair(tile, group, half));
-  } else {
-    constexpr Activation kKind = kLayer<kIndex>.chain.links[0].activation;
-    const float2 outputs = unpack<kType>(outputs_of<kIndex>().pair(tile, group, half));
-    return {activation_slope(kKind, 0.F, outputs.x), activation_slope(kKind, 0.F, outputs.y)};
-  }
+SNAPFIT_DEVICE u32 delta_pair(u32 kept, int half, const Sums& gradients) {
+  const auto slope = [](float value) {
+    return kLayer<kIndex>.keeps_slopes != 0 ? value : slope_from_output<kLayer<kIndex>.chain>(value, nullptr, 0);
+  };
+  const float2 two = unpack<kType>(kept);
+  return pack_clamped<kType>(gradients.values[2 * half] * slope(two.x), gradients.values[2 * half + 1] * slope(two.y));
 }
 
 template <int kIndex>
@@ -138,9 +143,8 @@ SNAPFIT_DEVICE void backward_from(const char* published) {
     const auto finish = [](int tile, int group, const Sums& sums) {
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
-        const float2 slope = slopes<kIndex - 1>(tile, group, half);
-        deltas_of<kIndex - 1>().pair(tile, group, half) =
-            pack_clamped<kType>(sums.values[2 * half] * slope.x, sums.values[2 * half + 1] * slope.y);
+        const auto kept = kLayer<kIndex - 1>.keeps_slopes != 0 ? deltas_of<kIndex - 1>() : outputs_of<kIndex - 1>();
+        deltas_of<kIndex - 1>().pair(tile, group, half) = delta_pair<kIndex - 1>(kept.pair(tile, group, half), half, sums);
       }
     };
     multiply<kLayer<kIndex>.backward, true>(transposed_weights<kIndex>(published), {}, deltas_of<kIndex>(), finish);

@@ -16,7 +16,8 @@ SNAPFIT_DEVICE float row_phase(const Slice& slice, const char* published, const 
     staged.store<kLayer<kIndex>.input_tiles>(inputs_of<kIndex>(slice.inputs), kLayer<kIndex>.staged_inputs,
                                              slice.first_row);
   });
-  const float loss = take_loss(slice);
+  __syncthreads();
+const float loss = take_loss(slice);
   backward_from<kLast>(published);
   __syncthreads();
   for_each_constant<kPlan.layer_count>([&](auto layer) {

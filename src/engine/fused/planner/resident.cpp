@@ -95,16 +95,18 @@ void place_in_shared(Plan& plan) {
   plan.exchange.parts_at =
       shared.take((direct ? 2 * pieces * plan.cluster : round_up(pieces, plan.cluster)) * kSumsBytes);
   // Only the first layer has partial sums, so what is written after it can have their memory.
-  const std::span<LayerPlan> hidden(plan.layers, plan.layer_count - 1);
+  const bool apart = plan.warps_apart != 0;
+const std::span<LayerPlan> hidden(plan.layers, plan.layer_count - 1);
   for (LayerPlan& layer : hidden) {
-    layer.outputs_at = shared.take(tensor_bytes(plan, layer));
     layer.keeps_slopes = static_cast<int>(!slope_is_sign_of_output(layer.chain));
+if (apart) continue;
+layer.outputs_at = shared.take(tensor_bytes(plan, layer));
     if (layer.keeps_slopes != 0) layer.deltas_at = shared.take(tensor_bytes(plan, layer));
   }
-  plan.partials_at = shared.take(partial_bytes(plan));
-  Arena later(plan.layer_count > 1 ? plan.partials_at : shared.used());
+  plan.partials_at = shared.take(apart ? plan.warps / 2 * plan.gradient_bytes : partial_bytes(plan));
+Arena later(plan.layer_count > 1 && !apart ? plan.partials_at : shared.used());
   for (LayerPlan& layer : hidden) {
-    if (layer.keeps_slopes == 0) layer.deltas_at = later.take(tensor_bytes(plan, layer));
+    if (layer.keeps_slopes == 0 && !apart) layer.deltas_at = later.take(tensor_bytes(plan, layer));
   }
   plan.exchange.totals_at = later.take(direct ? 0 : pieces * kSumsBytes);
   plan.logits_at = later.take(logit_bytes(plan));
@@ -144,13 +146,16 @@ void keep_first_in_registers(Plan& plan) {
     layer.forward.groups_at_once /= 2;
 }
 
-double replica_cycles(Plan& plan) {
+void place_gradient(Plan& plan) {
   Arena gradient;
   for (LayerPlan& layer : std::span(plan.layers, plan.layer_count)) {
     layer.gradient_at = gradient.take(layer.unit_tiles * (2 * layer.input_tiles + 1) * kSumsBytes);
   }
   plan.gradient_bytes = gradient.used();
-  return 5 * cost::kGlobalLatency + 3 * plan.gradient_bytes / cost::kGlobalBytesPerCycleEach;
+}
+
+double replica_cycles(const Plan& plan) {
+  return plan.row_blocks > 1 ? 8 * cost::kGlobalLatency + 3 * plan.gradient_bytes / cost::kGlobalBytesPerCycleEach : 0;
 }
 
 /// Clusters cannot span the groups of multiprocessors that a card is made of, which leaves some idle.
@@ -164,7 +169,8 @@ void add_if_it_fits(const Problem& problem, Plan plan, std::vector<Candidate>& c
   plan.updates_at_once = static_cast<int>(plan.slices() == 1 && plan.slice_rows <= 128);
   const int registers = owned_registers(plan) + kWorkingRegisters;
   if (registers > lesser(255, kRegistersInMultiprocessor / plan.threads())) return;
-  const LayerPlan& first = plan.layers[0];
+  if (plan.row_blocks > 1) place_gradient(plan);
+const LayerPlan& first = plan.layers[0];
   if (tiles_across(first) >= 3) keep_first_in_registers(plan);
   double slice = plan_products(plan, WeightsIn::shared) + gradient_cycles(plan) + 3 * cost::kBlockBarrier;
   if (plan.cluster > 1) {
@@ -177,7 +183,7 @@ void add_if_it_fits(const Problem& problem, Plan plan, std::vector<Candidate>& c
   if (plan.first_in_registers != 0) slice += product_cycles(first.forward, WeightsIn::registers, first.chain);
   const double loaded = 1.0 * plan.loaded_rows * plan.row_bytes();
   slice = greater(slice + loaded / cost::kSharedBytesPerCycle, loaded / cost::kGlobalBytesPerCycle);
-  double step = plan.slices_each * slice + update_cycles(plan) + (plan.row_blocks > 1 ? replica_cycles(plan) : 0);
+  double step = plan.slices_each * slice + update_cycles(plan) + replica_cycles(plan);
 
   const int most = lesser(kRegistersInMultiprocessor / (plan.threads() * registers),
                           problem.limits.shared_per_multiprocessor / (plan.shared_bytes + 1024));
@@ -185,6 +191,24 @@ void add_if_it_fits(const Problem& problem, Plan plan, std::vector<Candidate>& c
     plan.blocks_per_multiprocessor = 2;
     step *= 1.4;
   }
+  candidates.push_back({plan, ceil_div(problem.members, teams_at_once(plan, problem.limits)) * step});
+}
+
+/// As `add_if_it_fits`, for a plan whose warps each take 32 rows of a slice.
+void add_with_warps_apart(const Problem& problem, Plan plan, std::vector<Candidate>& candidates) {
+  plan.warps_apart = 1;
+  place_gradient(plan);
+  const int sums = plan.gradient_bytes / kSumsBytes;
+  int registers = 4 * sums + owned_registers(plan) + 8 * plan.layers[0].input_tiles;
+  double slice = 0;
+  for (const LayerPlan& layer : std::span(plan.layers, plan.layer_count)) {
+    registers += 16 * layer.unit_tiles;
+    slice += layer.unit_tiles * (12 * layer.input_tiles * cost::kMmaIssue + 4 * finish_instructions(layer.chain));
+  }
+  plan_products(plan, WeightsIn::shared);
+  if (registers > 216 || !fit_in_shared(plan, problem.limits.shared_per_block)) return;
+  const double gathering = 2.0 * plan.warps * plan.gradient_bytes / cost::kSharedBytesPerCycle;
+  const double step = plan.slices_each * slice * cost::crowding(plan.warps) + gathering + update_cycles(plan) + replica_cycles(plan);
   candidates.push_back({plan, ceil_div(problem.members, teams_at_once(plan, problem.limits)) * step});
 }
 
@@ -210,7 +234,9 @@ void add_replicas(const Problem& problem, Plan plan, std::vector<Candidate>& can
   for (const int blocks : team_sizes(problem)) {
     divide_batch(plan, problem.batch, blocks);
     plan.team = plan.row_blocks;
-    if (std::exchange(tried, plan.team) != plan.team) add_if_it_fits(problem, plan, candidates);
+    if (std::exchange(tried, plan.team) == plan.team) continue;
+add_if_it_fits(problem, plan, candidates);
+if (plan.warps == 8 && plan.slice_rows == plan.threads()) add_with_warps_apart(problem, plan, candidates);
   }
 }
 
