@@ -191,7 +191,14 @@ inline uint4 load_racing(const uint4* place) { return *place; }
 
 template <class Attempt>
 void poll(Attempt attempt) {
-  emulator::wait_until("another block's writes", attempt);
+  // The scheduler makes the attempts while another thread is the current one.
+  emulator::wait_until("another block's writes", [&attempt, own = emulator::place] {
+    const auto* current = emulator::place;
+    emulator::place = own;
+    const bool done = attempt();
+    emulator::place = current;
+    return done;
+  });
 }
 
 // ---- Clusters
