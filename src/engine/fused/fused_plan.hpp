@@ -101,8 +101,8 @@ struct Plan {
   int published_bytes = 0;
   int first_in_registers = 0;  ///< Resident: the first layer's product reads its owners' registers.
   int updates_at_once = 0;     ///< Resident: no gradient is kept, as one slice is the whole batch.
-  int warps_apart = 0;  ///< Resident: each warp takes 32 rows through every layer, and sums a whole gradient.
-int gradient_bytes = 0;
+  int warps_apart = 0;         ///< Resident: each warp takes 32 rows through every layer, and sums a whole gradient.
+  int gradient_bytes = 0;
 
   // Two-phase: a patch is a square of weight tiles that one warp updates.
   int patch_side = 1;

@@ -96,8 +96,13 @@ std::vector<JobSpec> cases() {
                  0,
                  Loss::cross_entropy,
                  slow});
-  all.push_back({.name = "tiny_deep", .model = "dense(17) relu dense(5) gelu dropout(0.2) dense(3)", .input = {9}, .batch = 1100, .members = 2, .weighted = true});
-all.push_back({"only_pooling", "maxpool(2) tanh dense(3)", {2, 5, 7}, 9});
+  all.push_back({.name = "tiny_deep",
+                 .model = "dense(17) relu dense(5) gelu dropout(0.2) dense(3)",
+                 .input = {9},
+                 .batch = 1100,
+                 .members = 2,
+                 .weighted = true});
+  all.push_back({"only_pooling", "maxpool(2) tanh dense(3)", {2, 5, 7}, 9});
   return all;
 }
 
@@ -138,7 +143,7 @@ std::vector<Variant> variants() {
        [](const Plan& plan) { return resident(plan) && plan.row_blocks > 1 && plan.warps_apart == 0; },
        {"large_batch", "full_batch", "members"}},
       {"WarpsApart", [](const Plan& plan) { return plan.warps_apart != 0; }, {"tiny_deep", "full_batch"}},
-{"Cluster",
+      {"Cluster",
        [](const Plan& plan) { return plan.cluster > 1 && plan.exchange.direct == 0 && plan.stages == 2; },
        {"wide_input"}},
       {"ClusterSlices",

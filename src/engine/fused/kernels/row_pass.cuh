@@ -53,7 +53,8 @@ SNAPFIT_DEVICE ValuesAndSlopes finish_pair(const Slice& slice, int tile, int gro
 #pragma unroll
   for (int i = 0; i < 2; ++i) {
     const int row = 8 * group + Sums::across(i);
-    two[i] = through<kLayer<kIndex>.chain>(sums.values[2 * half + i], slice.masks(), static_cast<u32>(slice.first_row + row) * kUnits + unit);
+    two[i] = through<kLayer<kIndex>.chain>(sums.values[2 * half + i], slice.masks(),
+                                           static_cast<u32>(slice.first_row + row) * kUnits + unit);
     if (!within<kUnits, kCovered>(unit)) {
       two[i] = {0, 0};  // else padding would have outputs, such as sigmoid(0), and would learn
     } else if (kIndex == kLast) {
@@ -65,11 +66,13 @@ SNAPFIT_DEVICE ValuesAndSlopes finish_pair(const Slice& slice, int tile, int gro
 
 template <int kIndex>
 SNAPFIT_DEVICE void finish_forward(const Slice& slice, int tile, int group, const Sums& sums) {
-  const ValuesAndSlopes halves[2] = {finish_pair<kIndex>(slice, tile, group, 0, sums), finish_pair<kIndex>(slice, tile, group, 1, sums)};
+  const ValuesAndSlopes halves[2] = {finish_pair<kIndex>(slice, tile, group, 0, sums),
+                                     finish_pair<kIndex>(slice, tile, group, 1, sums)};
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
     if (kIndex != kLast) outputs_of<kIndex>().pair(tile, group, half) = halves[half].values;
-    if (kTraining && kLayer<kIndex>.keeps_slopes != 0) deltas_of<kIndex>().pair(tile, group, half) = halves[half].slopes;
+    if (kTraining && kLayer<kIndex>.keeps_slopes != 0)
+      deltas_of<kIndex>().pair(tile, group, half) = halves[half].slopes;
   }
 }
 
@@ -144,7 +147,8 @@ SNAPFIT_DEVICE void backward_from(const char* published) {
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
         const auto kept = kLayer<kIndex - 1>.keeps_slopes != 0 ? deltas_of<kIndex - 1>() : outputs_of<kIndex - 1>();
-        deltas_of<kIndex - 1>().pair(tile, group, half) = delta_pair<kIndex - 1>(kept.pair(tile, group, half), half, sums);
+        deltas_of<kIndex - 1>().pair(tile, group, half) =
+            delta_pair<kIndex - 1>(kept.pair(tile, group, half), half, sums);
       }
     };
     multiply<kLayer<kIndex>.backward, true>(transposed_weights<kIndex>(published), {}, deltas_of<kIndex>(), finish);

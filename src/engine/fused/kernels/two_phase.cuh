@@ -17,7 +17,7 @@ SNAPFIT_DEVICE float row_phase(const Slice& slice, const char* published, const 
                                              slice.first_row);
   });
   __syncthreads();
-const float loss = take_loss(slice);
+  const float loss = take_loss(slice);
   backward_from<kLast>(published);
   __syncthreads();
   for_each_constant<kPlan.layer_count>([&](auto layer) {

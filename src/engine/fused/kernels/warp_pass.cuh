@@ -18,7 +18,8 @@ struct WarpRows {
     const u32(&pairs)[4] = tiles[tile][rows].pairs;
     if constexpr (kRole == Role::left) return tiles[tile][rows];
     if constexpr (kRole == Role::right) return {{pairs[0], pairs[2], pairs[1], pairs[3]}};
-    return {{transpose_matrix(pairs[0]), transpose_matrix(pairs[1]), transpose_matrix(pairs[2]), transpose_matrix(pairs[3])}};
+    return {{transpose_matrix(pairs[0]), transpose_matrix(pairs[1]), transpose_matrix(pairs[2]),
+             transpose_matrix(pairs[3])}};
   }
 };
 
@@ -35,7 +36,8 @@ struct SharedWarpRows {
 
 /// Calls `finish(tile, group, sums)` for each piece of biases + weights * rows.
 template <int kResultTiles, int kDepthTiles, class Rows, class Finish>
-SNAPFIT_DEVICE void multiply_in_warp(PublishedWeights<kDepthTiles> weights, const Biases& biases, const Rows& rows, Finish finish) {
+SNAPFIT_DEVICE void multiply_in_warp(PublishedWeights<kDepthTiles> weights, const Biases& biases, const Rows& rows,
+                                     Finish finish) {
   Operand columns[kDepthTiles][2];
 #pragma unroll
   for (int i = 0; i < 2 * kDepthTiles; ++i) columns[i / 2][i % 2] = rows.template as<Role::columns>(i / 2, i % 2);
@@ -47,7 +49,8 @@ SNAPFIT_DEVICE void multiply_in_warp(PublishedWeights<kDepthTiles> weights, cons
     const Sums start{{low, low, high, high}};
     SquareSums sums[2] = {{start, start}, {start, start}};
 #pragma unroll
-    for (int i = 0; i < 2 * kDepthTiles; ++i) sums[i % 2].add_product<kType>(weights.operand(tile, i / 2), columns[i / 2][i % 2]);
+    for (int i = 0; i < 2 * kDepthTiles; ++i)
+      sums[i % 2].add_product<kType>(weights.operand(tile, i / 2), columns[i / 2][i % 2]);
 #pragma unroll
     for (int group = 0; group < 4; ++group) finish(tile, group, sums[group / 2].halves[group % 2]);
   }
@@ -86,7 +89,8 @@ class WarpPass {
     constexpr int kHalves = 2 * kDown * kAcross;
 #pragma unroll
     for (int i = 0; i < kHalves + kDown; ++i) {
-      visit(i < kHalves ? weights_[i / 2 / kAcross][i / 2 % kAcross].halves[i % 2] : biases_[i - kHalves], kFirst + 32 * i + lane_index());
+      visit(i < kHalves ? weights_[i / 2 / kAcross][i / 2 % kAcross].halves[i % 2] : biases_[i - kHalves],
+            kFirst + 32 * i + lane_index());
     }
     if constexpr (kIndex < kLast) later_.for_gradient(visit);
   }
@@ -99,10 +103,13 @@ class WarpPass {
   SNAPFIT_DEVICE auto forward_and_back(const Slice& slice, const Inputs& inputs, LossTally& tally) {
     const char* published = in_shared(kPlan.published_at);
     const auto forward = [&](auto finish) {
-      multiply_in_warp<kDown>(published_weights<kIndex>(published), published_biases<kIndex>(published), inputs, finish);
+      multiply_in_warp<kDown>(published_weights<kIndex>(published), published_biases<kIndex>(published), inputs,
+                              finish);
     };
     if constexpr (kIndex == kLast) {
-      forward([&](int tile, int group, const Sums& sums) { finish_forward<kIndex>(slice, tile, 4 * warp_index() + group, sums); });
+      forward([&](int tile, int group, const Sums& sums) {
+        finish_forward<kIndex>(slice, tile, 4 * warp_index() + group, sums);
+      });
       __syncwarp();
       tally.add(take_loss(slice));
       __syncwarp();
@@ -121,11 +128,13 @@ class WarpPass {
       multiply_in_warp<kDown>(transposed_weights<kIndex + 1>(published), {}, later_.run(slice, outputs, tally),
                               [&](int tile, int group, const Sums& sums) {
 #pragma unroll
-        for (int half = 0; half < 2; ++half) {
-          u32& delta = deltas.pair(tile, group, half);
-          delta = delta_pair<kIndex>(kLayer<kIndex>.keeps_slopes != 0 ? delta : outputs.pair(tile, group, half), half, sums);
-        }
-      });
+                                for (int half = 0; half < 2; ++half) {
+                                  u32& delta = deltas.pair(tile, group, half);
+                                  delta = delta_pair<kIndex>(
+                                      kLayer<kIndex>.keeps_slopes != 0 ? delta : outputs.pair(tile, group, half), half,
+                                      sums);
+                                }
+                              });
       return deltas;
     }
   }

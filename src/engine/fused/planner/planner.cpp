@@ -61,8 +61,10 @@ std::optional<Plan> forward_plan(const Problem& problem) {
 }
 
 std::string describe(const Plan& plan) {
-  const std::string rows = formatted(
-      "{} at a time, {} warps", plan.has_images() ? "an image" : formatted("{} rows", plan.slice_rows), plan.warps) + (plan.warps_apart != 0 ? " working apart" : "");
+  const std::string rows =
+      formatted("{} at a time, {} warps", plan.has_images() ? "an image" : formatted("{} rows", plan.slice_rows),
+                plan.warps) +
+      (plan.warps_apart != 0 ? " working apart" : "");
   if (plan.layout == Layout::forward) return "forward only, " + rows;
   if (plan.layout == Layout::two_phase) return formatted("two-phase, {} blocks, {}", plan.team, rows);
   if (plan.cluster > 1) return formatted("resident in a cluster of {} blocks, {}", plan.cluster, rows);

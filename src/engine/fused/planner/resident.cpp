@@ -96,15 +96,15 @@ void place_in_shared(Plan& plan) {
       shared.take((direct ? 2 * pieces * plan.cluster : round_up(pieces, plan.cluster)) * kSumsBytes);
   // Only the first layer has partial sums, so what is written after it can have their memory.
   const bool apart = plan.warps_apart != 0;
-const std::span<LayerPlan> hidden(plan.layers, plan.layer_count - 1);
+  const std::span<LayerPlan> hidden(plan.layers, plan.layer_count - 1);
   for (LayerPlan& layer : hidden) {
     layer.keeps_slopes = static_cast<int>(!slope_is_sign_of_output(layer.chain));
-if (apart) continue;
-layer.outputs_at = shared.take(tensor_bytes(plan, layer));
+    if (apart) continue;
+    layer.outputs_at = shared.take(tensor_bytes(plan, layer));
     if (layer.keeps_slopes != 0) layer.deltas_at = shared.take(tensor_bytes(plan, layer));
   }
   plan.partials_at = shared.take(apart ? plan.warps / 2 * plan.gradient_bytes : partial_bytes(plan));
-Arena later(plan.layer_count > 1 && !apart ? plan.partials_at : shared.used());
+  Arena later(plan.layer_count > 1 && !apart ? plan.partials_at : shared.used());
   for (LayerPlan& layer : hidden) {
     if (layer.keeps_slopes == 0 && !apart) layer.deltas_at = later.take(tensor_bytes(plan, layer));
   }
@@ -170,7 +170,7 @@ void add_if_it_fits(const Problem& problem, Plan plan, std::vector<Candidate>& c
   const int registers = owned_registers(plan) + kWorkingRegisters;
   if (registers > lesser(255, kRegistersInMultiprocessor / plan.threads())) return;
   if (plan.row_blocks > 1) place_gradient(plan);
-const LayerPlan& first = plan.layers[0];
+  const LayerPlan& first = plan.layers[0];
   if (tiles_across(first) >= 3) keep_first_in_registers(plan);
   double slice = plan_products(plan, WeightsIn::shared) + gradient_cycles(plan) + 3 * cost::kBlockBarrier;
   if (plan.cluster > 1) {
@@ -208,7 +208,8 @@ void add_with_warps_apart(const Problem& problem, Plan plan, std::vector<Candida
   plan_products(plan, WeightsIn::shared);
   if (registers > 216 || !fit_in_shared(plan, problem.limits.shared_per_block)) return;
   const double gathering = 2.0 * plan.warps * plan.gradient_bytes / cost::kSharedBytesPerCycle;
-  const double step = plan.slices_each * slice * cost::crowding(plan.warps) + gathering + update_cycles(plan) + replica_cycles(plan);
+  const double step =
+      plan.slices_each * slice * cost::crowding(plan.warps) + gathering + update_cycles(plan) + replica_cycles(plan);
   candidates.push_back({plan, ceil_div(problem.members, teams_at_once(plan, problem.limits)) * step});
 }
 
@@ -235,8 +236,8 @@ void add_replicas(const Problem& problem, Plan plan, std::vector<Candidate>& can
     divide_batch(plan, problem.batch, blocks);
     plan.team = plan.row_blocks;
     if (std::exchange(tried, plan.team) == plan.team) continue;
-add_if_it_fits(problem, plan, candidates);
-if (plan.warps == 8 && plan.slice_rows == plan.threads()) add_with_warps_apart(problem, plan, candidates);
+    add_if_it_fits(problem, plan, candidates);
+    if (plan.warps == 8 && plan.slice_rows == plan.threads()) add_with_warps_apart(problem, plan, candidates);
   }
 }
 
