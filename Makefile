@@ -26,7 +26,7 @@ test:
 	@scripts/install-packages build test
 	$(CONFIGURE_WITH_TESTS)
 	$(COMPILE)
-	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 600
 
 lint:
 	@scripts/install-packages build test lint

@@ -88,7 +88,7 @@ Runtime runtime_from(const nb::dict& parameters) {
   given.read("threads", runtime.threads);
   given.read("gpu", runtime.gpu);
   given.read("gpu_memory", runtime.gpu_memory);
-  if (given.get<bool>("stream") == true) runtime.streaming = Streaming::overlapped;
+  if (given.get<bool>("stream").value_or(false)) runtime.streaming = Streaming::overlapped;
   return runtime;
 }
 

@@ -16,7 +16,7 @@ Outcome Workspace::run(std::string_view script) const {
       "cd '{0}' && PATH='{1}':\"$PATH\" CUDA_VISIBLE_DEVICES= SNAPFIT_DATA='{0}' SNAPFIT_CACHE='{0}/.cache' "
       "SNAPFIT_MIRROR='file://{0}/.nowhere' timeout 120 bash -e .script </dev/null >.out 2>.err",
       path(), SNAPFIT_PROGRAM_DIR);
-  const int status = std::system(command.c_str());
+  const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor): the test is a script
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read(".out"), read(".err")};
 }
 

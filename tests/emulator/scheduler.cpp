@@ -186,6 +186,7 @@ class Scheduler {
       }
     }
     std::vector<std::string> parts;
+    parts.reserve(waits.size());
     for (const auto& [what, threads] : waits) {
       parts.push_back(formatted("{} wait for {}, from {}", threads.size(), what, name_of(threads[0]->place)));
     }

@@ -97,7 +97,9 @@ TEST(Graph, LeavesAFinalSoftmaxOrSigmoidToItsLoss) {
 }
 
 TEST(Graph, ALayerThatDoesNotFitIsNamed) {
-  const auto building = [](const char* text, const Shape& input) { return [=] { return graph_of(text, input); }; };
+  const auto building = [](const char* text, const Shape& input) {
+    return [text, &input] { return graph_of(text, input); };
+  };
   EXPECT_TRUE(fails_with(building("dense(9) conv(2,3)", {1, 8, 8}), {"layer 2, conv(2,3)", "needs an image"}));
   EXPECT_TRUE(fails_with(building("conv(2,5)", {1, 8, 4}), {"larger than its input of 8x4"}));
   EXPECT_TRUE(fails_with(building("residual(dense(3))", {4}), {"turns 4 into 3"}));

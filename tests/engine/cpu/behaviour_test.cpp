@@ -86,8 +86,10 @@ TEST(CpuPrediction, ARowDoesNotDependOnTheRowsBesideIt) {
 TEST(CpuPrediction, ManyThreadsShareOnePredictor) {
   const Predicting model(*best_backend());
   std::atomic<int> wrong = 0;
+  constexpr std::size_t kCallers = 6;
   std::vector<std::jthread> callers;
-  for (std::size_t caller = 0; caller < 6; ++caller) {
+  callers.reserve(kCallers);
+  for (std::size_t caller = 0; caller < kCallers; ++caller) {
     callers.emplace_back([&, caller, expected = model.outputs(caller, 1 + 40 * caller)] {
       for (int i = 0; i < 40; ++i) wrong += model.outputs(caller, 1 + 40 * caller) != expected ? 1 : 0;
     });
