@@ -109,7 +109,9 @@ std::vector<JobSpec> cases() {
 std::vector<std::string> all_case_names() {
   std::vector<std::string> names = {"pixels"};
   for (const JobSpec& spec : cases()) {
-    if (spec.name != names[0]) names.push_back(spec.name);
+    // bf16 flips so many of these two's pooling winners and Adam signs that they are compared in fp16 instead.
+    const bool sensitive = spec.name == "strides" || spec.name == "overlapping_pools";
+    if (spec.name != names[0] && !sensitive) names.push_back(spec.name);
   }
   return names;
 }
@@ -151,7 +153,7 @@ std::vector<Variant> variants() {
        {"members", "wide_hidden", "large_batch", "dropout"}},
       {"ClusterDirect", [](const Plan& plan) { return plan.exchange.direct != 0; }, {"online", "wide_input_deep"}},
       {"Images", any, {"odd_channels"}},
-      {"ImagesHalf", any, {"strides", "classic", "digits"}, {.precision = Precision::fp16}},
+      {"ImagesHalf", any, {"strides", "overlapping_pools", "classic", "digits"}, {.precision = Precision::fp16}},
       {"ImagesSmallCard",
        any,
        {"global_pool", "ties", "many_channels"},
