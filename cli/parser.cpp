@@ -58,6 +58,7 @@ void add_flag(CLI::App& app, const Flag& flag, const std::string& group) {
     try {
       for (const std::string& value : values) flag.set(value);
     } catch (const InputError& error) {
+      if (std::string_view(error.what()).starts_with(formatted("{} ", flag.name))) throw;
       fail("{}: {}", flag.name, error.what());
     }
     return true;

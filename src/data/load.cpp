@@ -85,6 +85,8 @@ void name_targets(std::vector<Column>& targets, const Encoding& model) {
 }
 
 void check_flags_were_used(const Dataset& data, const std::string& source, const LoadOptions& options) {
+  if (data.array.shape.empty() && data.columns.empty() && !data.targets.empty())
+    fail("{} has no feature column left: each is a target, or named by --ignore, --weight or --group", source);
   if (data.array.shape.empty()) return;
   if (!options.weight.empty() && data.weights.empty())
     fail("{} has no column '{}' for --weight", source, options.weight);

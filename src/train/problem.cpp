@@ -75,6 +75,12 @@ void check_options_apply(const TrainOptions& options, const Design& design) {
 }
 
 Batching batching_for(const Hyper& hyper, const Graph& graph, u32 fewest, u32 most) {
+  const auto has_one_value_a_row = [](const Node& node) {
+    return node.operation == Operation::batchnorm && node.input.pixels() == 1;
+  };
+  if (hyper.batch == 1 && std::ranges::any_of(graph.nodes, has_one_value_a_row)) {
+    fail("batchnorm over plain features needs --batch 2 or more, since one row has no variance (layernorm takes one)");
+  }
   if (hyper.batch == kFullBatch || std::cmp_greater_equal(hyper.batch, most)) return {most, 1};
   const auto size = static_cast<u32>(hyper.batch);
   // A lone row has no variance, and would only spoil the running statistics.

@@ -31,7 +31,6 @@ TEST_F(Failures, BadFlagsAreNamed) {
                                  "--resize 1x2x3",
                                  "--separator ab",
                                  "--class-weight heavy",
-                                 "--augment spin",
                                  "--loss hinge",
                                  "--date-order ymd",
                                  "--out ''",
@@ -54,6 +53,30 @@ TEST_F(Failures, OutputsAreCheckedBeforeTheDataIsRead) {
         refuses("snapfit train absent.csv --target y " + flag + " nowhere/file", {"cannot write nowhere/file"}));
     EXPECT_TRUE(refuses(kTrain + flag + " ./flowers.csv", {"would overwrite flowers.csv"}));
   }
+}
+
+TEST_F(Failures, TheFilesOfADataFolderSurvive) {
+  output("mkdir set; cp flowers.csv set/train.csv; cp flowers.csv set/test.csv");
+  const std::string train = "snapfit train set --target species --model 'dense(3)' --epochs 1 ";
+  for (const std::string flag : {"--out", "--checkpoint", "--report"}) {
+    EXPECT_TRUE(refuses(train + flag + " ./set/test.csv", {"would overwrite", "folder set"}));
+  }
+  EXPECT_EQ(read("set/test.csv"), read("flowers.csv"));
+  const std::string beside = train + "--out set/m --checkpoint set/state --report set/r.html";
+  output(beside + "\n" + beside + " --resume");
+}
+
+TEST_F(Failures, TheCauseIsNamedOnce) {
+  EXPECT_TRUE(refuses("snapfit sweep flowers.csv --vary seed=4..1", {"error: --vary 'seed=4..1'"}));
+  EXPECT_TRUE(refuses(kTrain + "--augment spin", {"error: --augment takes"}));
+  write("t.csv", "x,y\n1,2\n3,4\n");
+  EXPECT_TRUE(refuses("snapfit train t.csv --target y --ignore x", {"t.csv has no feature column"}));
+}
+
+TEST_F(Failures, BatchNormNeedsSeveralValues) {
+  EXPECT_TRUE(refuses("snapfit train flowers.csv --target species --model 'dense(8) batchnorm dense(3)' --batch 1",
+                      {"batchnorm", "--batch 2"}));
+  output("snapfit train mnist --model 'conv(2,3) batchnorm flatten dense(10)' --batch 1 --epochs 1");
 }
 
 TEST_F(Failures, AnOldModelSurvives) {

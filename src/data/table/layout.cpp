@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <map>
 #include <ranges>
 #include <set>
 #include <span>
@@ -9,6 +11,8 @@
 #include "core/format.hpp"
 #include "data/encoding/columns.hpp"
 #include "data/table/characters.hpp"
+#include "data/table/column_builder.hpp"
+#include "data/table/numbers.hpp"
 
 namespace snapfit::table {
 namespace {
@@ -88,8 +92,31 @@ bool words_recur(Records records) {
   return 2 * recurring >= first.size();
 }
 
-bool looks_like_header(Records records) {
+/// As in "region,2019,2020": no word of the first record comes again, though nearly all those below one of them do.
+bool names_categories(Records records) {
+  constexpr std::size_t kFewestWords = 6;
+  constexpr std::size_t kWordsPerLoneWord = 10;
+  bool has_categories = false;
+  for (std::size_t i = 0; i < records[0].cells.size(); ++i) {
+    if (records[0].contents[i] != Content::word) continue;
+    std::map<std::string_view, std::size_t> counts;
+    std::size_t words = 0;
+    for (const Record& row : records.subspan(1)) {
+      if (i >= row.cells.size() || row.contents[i] != Content::word) continue;
+      ++counts[trimmed(row.cells[i].text)];
+      ++words;
+    }
+    if (counts.contains(trimmed(records[0].cells[i].text))) return false;
+    const auto lone = static_cast<std::size_t>(std::ranges::count(counts | std::views::values, 1U));
+    has_categories = has_categories || (words >= kFewestWords && lone * kWordsPerLoneWord <= words);
+  }
+  return has_categories;
+}
+
+bool looks_like_header(Records records, Purpose purpose) {
   if (counts_columns(records) || count_over_values(records, Content::word) > 0) return true;
+  // A model knows its header by name, and must not lose a first row of a rare category to a guess.
+  if (purpose == Purpose::training && names_categories(records)) return true;
   return records[0].count(Content::value) == 0 && records[0].filled() > 0 && !words_recur(records);
 }
 
@@ -172,7 +199,7 @@ std::size_t find_top(Records records, std::size_t width, const LoadOptions& opti
   const bool are_words_data =
       first.count(Content::value) > 0 && count_over_values(records.subspan(top), Content::word) == 0;
   layout.has_header = options.header.value_or((named && !(are_words_data && words_recur(records.subspan(top)))) ||
-                                              looks_like_header(records.subspan(top)));
+                                              looks_like_header(records.subspan(top), layout.purpose));
   if (top > 0) layout.notices.push_back(formatted("skipped {} above the table", counted(first.line, "line")));
   if (layout.has_header && !named && !options.header && first.count(Content::value) > 0) {
     layout.notices.push_back(formatted(
@@ -181,20 +208,69 @@ std::size_t find_top(Records records, std::size_t width, const LoadOptions& opti
   return top;
 }
 
-bool is_totals_row(const std::vector<Cell>& cells, std::string_view above) {
+/// Whether `total` is the sum of a column of `rows`. Many rows may be only the end of a file, whose sum is larger.
+bool is_column_sum(std::string_view total, std::string_view rows, char separator, std::size_t column) {
+  constexpr std::size_t kManyRows = 1000;
+  constexpr double kRounding = 1e-3;
+  return std::ranges::any_of(std::array{'.', ','}, [&](char decimal) {
+    const std::optional<double> claimed = parse_number(trimmed(total), decimal);
+    if (!claimed) return false;
+    double sum = 0;
+    std::size_t terms = 0;
+    Tokenizer tokenizer(rows, separator);
+    for (std::vector<Cell> cells; tokenizer.next(cells);) {
+      const double value = column < cells.size() ? parse_number(trimmed(cells[column].text), decimal).value_or(0) : 0;
+      sum += value;
+      terms += value != 0 ? 1 : 0;
+    }
+    if (terms >= kManyRows && sum > 0 && *claimed > sum) return true;
+    return terms > 1 && std::abs(*claimed - sum) <= kRounding * std::abs(sum);
+  });
+}
+
+/// Whether at least half of the first few values of `record` are the sums of the rows above.
+bool adds_up(const Record& record, std::string_view above, char separator) {
+  constexpr std::size_t kEnoughValues = 8;
+  std::size_t values = 0;
+  std::size_t sums = 0;
+  try {
+    for (std::size_t i = 0; i < record.cells.size() && values < kEnoughValues; ++i) {
+      if (record.contents[i] != Content::value) continue;
+      ++values;
+      sums += is_column_sum(record.cells[i].text, above, separator, i) ? 1 : 0;
+    }
+  } catch (const LineError&) {
+    return false;  // The fault is met again, with its line, when the rows are read.
+  }
+  return sums > 0 && 2 * sums >= values;
+}
+
+bool is_totals_row(const Record& record, std::string_view above, const Layout& layout,
+                   std::span<const ColumnBuilder> columns) {
   constexpr std::array<std::string_view, 8> kWords = {"total", "totals", "total:", "grand total",
                                                       "sum",   "summe",  "gesamt", "totale"};
-  const std::string_view word = trimmed(std::ranges::find_if_not(cells, is_blank)->text);
+  const auto label = std::ranges::find_if_not(record.cells, is_blank);
+  const std::string_view word = trimmed(label->text);
   if (std::ranges::find(kWords, lower_case(word)) == kWords.end()) return false;
-  return above.find(word) == std::string_view::npos;
+  if (above.find(word) != std::string_view::npos) return false;
+  const auto column = static_cast<std::size_t>(label - record.cells.begin());
+  if (layout.purpose == Purpose::training || record.cells.size() < columns.size() || column >= columns.size())
+    return true;
+  // Rows for a model may be few, so that a word is new among them proves nothing.
+  const ColumnPlan& plan = columns[column].plan();
+  const auto is_word = [&](const std::string& level) { return lower_case(level) == lower_case(word); };
+  if (plan.levels != nullptr && std::ranges::any_of(*plan.levels, is_word)) return false;
+  return plan.wanted == Wanted::numbers || plan.wanted == Wanted::dates || adds_up(record, above, layout.separator);
 }
 
 }  // namespace
 
 std::string numbered_name(std::size_t index) { return formatted("column_{}", index + 1); }
 
-Layout find_layout(std::string_view start, const LoadOptions& options, const std::vector<std::string>& expected) {
+Layout find_layout(std::string_view start, const LoadOptions& options, const std::vector<std::string>& expected,
+                   Purpose purpose) {
   Layout layout;
+  layout.purpose = purpose;
   const std::optional<char> declared = declared_separator(start);
   const std::optional<char> given = options.separator ? options.separator : declared;
   layout.separator = given ? *given : find_separator(start, options, expected);
@@ -228,7 +304,7 @@ Layout find_layout(std::string_view start, const LoadOptions& options, const std
   return layout;
 }
 
-std::size_t size_without_footer(std::string_view rows, const Layout& layout) {
+std::size_t size_without_footer(std::string_view rows, const Layout& layout, std::span<const ColumnBuilder> columns) {
   constexpr int kMostLines = 20;
   std::size_t size = rows.size();
   std::size_t end = size;
@@ -244,7 +320,7 @@ std::size_t size_without_footer(std::string_view rows, const Layout& layout) {
     if (records.empty()) {
       if (has_notes) size = start;
       has_notes = false;
-    } else if (line.starts_with("```") || is_totals_row(records[0].cells, rows.substr(0, start))) {
+    } else if (line.starts_with("```") || is_totals_row(records[0], rows.substr(0, start), layout, columns)) {
       size = start;
     } else if (records[0].cells.size() == 1 && records[0].contents[0] == Content::word) {
       has_notes = true;

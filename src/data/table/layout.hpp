@@ -1,6 +1,7 @@
 // Finding the table in a file: its separator, its header, and the lines above and below it.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,7 +11,13 @@
 
 namespace snapfit::table {
 
+class ColumnBuilder;
+
+/// Whether a table is read to learn its columns, or for a model that knows them.
+enum class Purpose { training, model };
+
 struct Layout {
+  Purpose purpose = Purpose::training;
   char separator = ',';
   bool has_header = false;
   /// One for each column, all different. Those that the file does not name are column_1, column_2...
@@ -24,10 +31,11 @@ struct Layout {
 };
 
 /// `start` is whole lines. `expected` are names that a header would probably have. Throws LineError.
-Layout find_layout(std::string_view start, const LoadOptions& options, const std::vector<std::string>& expected);
+Layout find_layout(std::string_view start, const LoadOptions& options, const std::vector<std::string>& expected,
+                   Purpose purpose);
 
 /// The size of a file's last rows without a totals row or a note below them.
-std::size_t size_without_footer(std::string_view rows, const Layout& layout);
+std::size_t size_without_footer(std::string_view rows, const Layout& layout, std::span<const ColumnBuilder> columns);
 
 /// The name of a column that has none. `index` is from 0.
 std::string numbered_name(std::size_t index);

@@ -53,10 +53,13 @@ Places find_features(const Encoding& encoding, const Scanner& scanner, Places ac
   const ColumnFinder finder(scanner);
   const Layout& layout = scanner.layout();
   const std::size_t count = encoding.features.size();
+  // A model that has the numbered name of a repeated column was trained on a header that repeated it too.
+  std::vector<std::string> settled = names_of(encoding.features);
+  for (const std::size_t column : accounted) settled.push_back(layout.names[column]);
   Places named;
   std::vector<std::string> absent;
   for (const Feature& feature : encoding.features) {
-    const std::optional<std::size_t> place = finder.by_name(feature.name);
+    const std::optional<std::size_t> place = finder.by_name(feature.name, settled);
     if (place && !contains(named, *place)) {
       named.push_back(*place);
     } else {
@@ -149,7 +152,7 @@ bool is_empty(const Column& column) {
 }  // namespace
 
 Dataset read_table_for(const Encoding& encoding, const TextSource& source, const LoadOptions& options) {
-  Scanner scanner(source, options, expected_names(encoding));
+  Scanner scanner(source, options, expected_names(encoding), Purpose::model);
   Roles roles = choose_roles(encoding, scanner, options, {});
   plan_targets(encoding, scanner, options, roles);
   scanner.start(roles.plans);
@@ -169,7 +172,8 @@ struct TableChunks::State {
 
 TableChunks::TableChunks(const Encoding& encoding, TextSource source, const LoadOptions& options,
                          const std::vector<std::string>& keep)
-    : state_(std::make_unique<State>(encoding, Scanner(std::move(source), options, expected_names(encoding)))) {
+    : state_(std::make_unique<State>(encoding,
+                                     Scanner(std::move(source), options, expected_names(encoding), Purpose::model))) {
   const Places kept = ColumnFinder(state_->scanner).require(keep, "--keep");
   state_->roles = choose_roles(state_->encoding, state_->scanner, options, kept);
   state_->roles.targets.clear();

@@ -23,12 +23,23 @@ void keep_rows(Column& column, const std::vector<bool>& dropped) {
   keep_rows(column.codes, dropped);
 }
 
+/// How many later columns the header calls `name` too, apart from those whose numbered names are `settled`.
+std::ptrdiff_t count_repeats(const Layout& layout, const std::string& name, const std::vector<std::string>& settled) {
+  std::ptrdiff_t repeats = std::ranges::count(layout.repeated_names, name);
+  for (std::size_t i = 0; i < layout.names.size() && repeats > 0; ++i) {
+    const std::string& other = layout.names[i];
+    if (other == formatted("{}_{}", name, i + 1) && std::ranges::find(settled, other) != settled.end()) --repeats;
+  }
+  return repeats;
+}
+
 }  // namespace
 
-std::optional<std::size_t> ColumnFinder::by_name(const std::string& name) const {
-  const std::vector<std::string>& repeated = scanner_.layout().repeated_names;
+std::optional<std::size_t> ColumnFinder::by_name(const std::string& name,
+                                                 const std::vector<std::string>& settled) const {
+  const Layout& layout = scanner_.layout();
   const std::optional<std::size_t> found = index_.find(with_joined_accents(name));
-  if (found && std::ranges::find(repeated, scanner_.layout().names[*found]) != repeated.end()) {
+  if (found && count_repeats(layout, layout.names[*found], settled) > 0) {
     fail("{} has several columns named {}: rename one, or name it by its number", scanner_.name(), in_quotes(name));
   }
   return found;

@@ -15,7 +15,9 @@ class ColumnFinder {
  public:
   explicit ColumnFinder(const Scanner& scanner) : scanner_(scanner), index_(scanner.layout().names) {}
 
-  [[nodiscard]] std::optional<std::size_t> by_name(const std::string& name) const;
+  /// Throws InputError for a name that the header repeats, unless `settled` has the numbered names of the later ones.
+  [[nodiscard]] std::optional<std::size_t> by_name(const std::string& name,
+                                                   const std::vector<std::string>& settled = {}) const;
   [[nodiscard]] std::optional<std::size_t> find(const std::string& name) const;
   /// Throws InputError, naming `flag` and the columns that there are, for one that is absent.
   [[nodiscard]] std::vector<std::size_t> require(const std::vector<std::string>& names, std::string_view flag) const;

@@ -45,7 +45,8 @@ std::string stray_text(const ColumnBuilder& builder) {
 
 }  // namespace
 
-Scanner::Scanner(TextSource source, const LoadOptions& options, const std::vector<std::string>& expected)
+Scanner::Scanner(TextSource source, const LoadOptions& options, const std::vector<std::string>& expected,
+                 Purpose purpose)
     : stream_(std::move(source)),
       notify_(options.notify),
       threads_(std::min(options.threads > 0 ? options.threads : available_threads(), kMostThreads)),
@@ -60,7 +61,7 @@ Scanner::Scanner(TextSource source, const LoadOptions& options, const std::vecto
   if (has_more_ && whole_lines(unread_).empty())
     fail_at(0, formatted("it is longer than {}", bytes_text(limits::kTableRowBytes)));
   try {
-    layout_ = find_layout(has_more_ ? whole_lines(unread_) : unread_, options, expected);
+    layout_ = find_layout(has_more_ ? whole_lines(unread_) : unread_, options, expected, purpose);
   } catch (const LineError& error) {
     fail_at(error.line, error.what());
   }
@@ -101,7 +102,7 @@ void Scanner::cut_block(std::string& text) {
     return;
   }
   unread_.clear();
-  size = size_without_footer(text, layout_);
+  size = size_without_footer(text, layout_, columns_);
   if (size < text.size()) {
     const std::string_view footer =
         std::string_view(text).substr(std::min(text.size(), text.find_first_not_of("\r\n", size)));

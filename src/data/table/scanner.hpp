@@ -15,7 +15,8 @@ namespace snapfit::table {
 class Scanner {
  public:
   /// Reads as far as the header. `expected` are names that it probably has.
-  Scanner(TextSource source, const LoadOptions& options, const std::vector<std::string>& expected);
+  Scanner(TextSource source, const LoadOptions& options, const std::vector<std::string>& expected,
+          Purpose purpose = Purpose::training);
 
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] const std::string& name() const { return stream_.name(); }

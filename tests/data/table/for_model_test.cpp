@@ -43,6 +43,39 @@ TEST(TableForModel, WithoutNamesColumnsMatchByPosition) {
   EXPECT_TRUE(fails_with([&] { return read_for(encoding, "1,2,3,4,5\n"); }, {"takes 2 features"}));
 }
 
+TEST(TableForModel, OnlyAClearTotalsRowIsSkipped) {
+  const Encoding encoding = trained_on("k,x,y\nPart,1,2\nTotal,2,3\nPart,4,5\nTotal,3,1\n", "y");
+  const auto rows = [&](const std::string& text) { return read_table_for(encoding, source_of(text), {}).rows(); };
+  EXPECT_EQ(rows("k,x\nTotal,0.3\n"), 1U);
+  EXPECT_EQ(rows("k,x\nPart,1\nPart,2\nTotal,3\n"), 3U);
+  EXPECT_EQ(rows("k,x\nPart,1\nPart,2\nSum,7\n"), 3U);
+  EXPECT_EQ(rows("k,x\nPart,1\nPart,2\nSum,3\n"), 2U);
+  EXPECT_EQ(rows("x,k\n1,Part\nTotal,\n"), 1U);
+  EXPECT_TRUE(TableChunks(encoding, source_of("k,x\nTotal,0.3\n"), {}, {}).next().has_value());
+  std::string many = "k,x\n";
+  for (int i = 0; i < 200'000; ++i) many += "Part,2\n";
+  EXPECT_EQ(rows(many + "Sum,400000\n"), 200'000U);
+  EXPECT_EQ(rows(many + "Sum,2\n"), 200'001U);
+}
+
+TEST(TableForModel, NumbersMayNameColumnsOfCategories) {
+  const std::string rows = "a,1,2\nb,3,5\na,4,1\nb,2,2\na,7,3\nb,1,9\n";
+  std::string notices;
+  const Dataset data = read_table(source_of("region,2019,2020\n" + rows), {.notify = into(notices)});
+  EXPECT_EQ(data.columns[0].name, "region");
+  EXPECT_NE(notices.find("took line 1 for the header"), std::string::npos);
+  EXPECT_EQ(read_table(source_of(rows + rows), {}).rows(), 12U);
+  EXPECT_EQ(read_table_for(trained_on(rows, "last"), source_of("rare,1,2\n" + rows), {}).rows(), 7U);
+}
+
+TEST(TableForModel, ARepeatedNameMatchesIfTrainingRepeatedIt) {
+  const std::string file = "x,x,y\n1,5,2\n4,3,7\n";
+  EXPECT_EQ(read_for(trained_on(file, "y"), file), "x number: 1 4; x_2 number: 5 3; target y category: 2 7");
+  const Encoding single = trained_on("x,y\n1,2\n4,7\n", "y");
+  EXPECT_TRUE(fails_with([&] { return read_for(single, file); }, {"several columns named 'x'"}));
+  EXPECT_EQ(read_for(single, file, {.ignore = {"2"}}), "x number: 1 4; target y category: 2 7");
+}
+
 TEST(TableForModel, ChunksAreBoundedAndKeepRawText) {
   constexpr std::size_t kRows = 120'000;
   std::string file = "id,x,c\n";
