@@ -27,7 +27,7 @@ class FusedEngine final : public Engine {
         profiler_(job.runtime.profile, gpu_.context().profile_hooks()) {
     load_kernels(job, problem_, candidates.front().plan);
     profiler_.measure(Phase::allocation, {}, [&] {
-      state_ = std::make_unique<gpu::MemberState>(job, gpu_.context(), gpu_.stream());
+      state_ = std::make_unique<gpu::MemberState>(job, gpu_.context(), gpu_.stream(), profiler_);
       if (job.validation.rows > 0) validation_ = std::make_unique<Validation>(gpu_, job, problem_);
       loop_ = std::make_unique<TrainingLoop>(gpu_, job, problem_, candidates);
     });
@@ -52,15 +52,9 @@ class FusedEngine final : public Engine {
 
   void keep_best(std::span<const int> members) override { state_->keep_best(members); }
 
-  std::vector<float> get(int member, Slot slot) override {
-    std::vector<float> values;
-    profiler_.measure(Phase::device_to_host, {}, [&] { values = state_->get(member, slot); });
-    return values;
-  }
+  std::vector<float> get(int member, Slot slot) override { return state_->get(member, slot); }
 
-  void set(int member, Slot slot, std::span<const float> values) override {
-    profiler_.measure(Phase::host_to_device, {}, [&] { state_->set(member, slot, values); });
-  }
+  void set(int member, Slot slot, std::span<const float> values) override { state_->set(member, slot, values); }
 
   std::vector<ProfileEntry> profile() override { return profiler_.entries(); }
 

@@ -14,8 +14,10 @@ constexpr std::size_t kFloatsPerUpload = 16 << 20;
 
 }  // namespace
 
-MemberState::MemberState(const Job& job, Context& context, Stream& stream, const Arrangement* arrangement)
+MemberState::MemberState(const Job& job, Context& context, Stream& stream, Profiler& profiler,
+                         const Arrangement* arrangement)
     : stream_(stream),
+      profiler_(profiler),
       arrangement_(arrangement),
       parameters_(arrangement != nullptr ? arrangement->size() : job.graph.parameters),
       stride_(round_up(greater<i64>(static_cast<i64>(parameters_), 1), kAlignedFloats)) {
@@ -51,14 +53,16 @@ float* MemberState::at(int member, Slot slot) const {
 
 std::vector<float> MemberState::get(int member, Slot slot) const {
   std::vector<float> values(parameters_);
-  stream_.download(values.data(), at(member, slot), parameters_ * sizeof(float));
+  profiler_.measure(Phase::device_to_host, {},
+                    [&] { stream_.download(values.data(), at(member, slot), parameters_ * sizeof(float)); });
   return arrangement_ != nullptr ? arrangement_->restore(values) : std::move(values);
 }
 
 void MemberState::set(int member, Slot slot, std::span<const float> values) {
   std::vector<float> arranged;
   if (arrangement_ != nullptr) values = arranged = arrangement_->arrange(values);
-  stream_.upload(at(member, slot), values.data(), values.size_bytes());
+  profiler_.measure(Phase::host_to_device, {},
+                    [&] { stream_.upload(at(member, slot), values.data(), values.size_bytes()); });
 }
 
 void MemberState::keep_best(std::span<const int> members) {

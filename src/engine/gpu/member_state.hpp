@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/gpu/runtime.hpp"
+#include "engine/profiler.hpp"
 
 namespace snapfit::gpu {
 
@@ -21,9 +22,10 @@ class Arrangement {
 
 class MemberState {
  public:
-  /// Starts every member from its initial weights and zero moments. It keeps using `stream` and
-  /// `arrangement`. `get` and `set` are always in the graph's layout.
-  MemberState(const Job& job, Context& context, Stream& stream, const Arrangement* arrangement = nullptr);
+  /// Starts every member from its initial weights and zero moments. It keeps using `stream`, `profiler`
+  /// and `arrangement`. `get` and `set` are always in the graph's layout.
+  MemberState(const Job& job, Context& context, Stream& stream, Profiler& profiler,
+              const Arrangement* arrangement = nullptr);
 
   /// The floats from one member's slot to the next member's. Each starts on a 256-byte boundary.
   [[nodiscard]] i64 stride() const { return stride_; }
@@ -38,6 +40,7 @@ class MemberState {
   void draw_weights(const Job& job);
 
   Stream& stream_;
+  Profiler& profiler_;
   const Arrangement* arrangement_;
   std::size_t parameters_;
   i64 stride_;

@@ -77,14 +77,10 @@ class TiledEngine final : public Engine {
 
   void keep_best(std::span<const int> members) override { state_->keep_best(members); }
 
-  std::vector<float> get(int member, Slot slot) override {
-    std::vector<float> values;
-    profiler_.measure(Phase::device_to_host, {}, [&] { values = state_->get(member, slot); });
-    return values;
-  }
+  std::vector<float> get(int member, Slot slot) override { return state_->get(member, slot); }
 
   void set(int member, Slot slot, std::span<const float> values) override {
-    profiler_.measure(Phase::host_to_device, {}, [&] { state_->set(member, slot, values); });
+    state_->set(member, slot, values);
     if (slot == Slot::parameters) lanes_[0]->refresh(weights_of(member));
   }
 
@@ -99,7 +95,7 @@ class TiledEngine final : public Engine {
     const std::size_t state_bytes = members * slots * plan_.size() * sizeof(float) + copies * sizeof(u16);
     const std::size_t lane_bytes = Operations::bytes_needed(plan_, capacity, variant_, context_->limits());
     require_memory(*context_, state_bytes + lane_bytes);
-    state_ = std::make_unique<gpu::MemberState>(job_, *context_, *stream_, &plan_);
+    state_ = std::make_unique<gpu::MemberState>(job_, *context_, *stream_, profiler_, &plan_);
     copies_ = arena_.make<u16>(copies);
     losses_ = arena_.make<double>(members * loss_blocks_ * epochs_at_once_);
     scores_ = arena_.make<Score>(members * kScoreBlocks);

@@ -166,7 +166,8 @@ TEST(MemberState, StartsAsTheReferenceAndKeepsOnlyTheNamedMembers) {
   const Job job = make_job({.model = "dense(3)", .input = {5}, .settings = {.momentum = 0.9F}, .members = 4});
   const auto context = gpu::open({});
   const auto stream = context->make_stream();
-  gpu::MemberState state(job, *context, *stream);
+  Profiler profiler(false, {});
+  gpu::MemberState state(job, *context, *stream, profiler);
   const auto reference = reference_backend().make_engine(job);
   const std::vector<int> kept = {0, 1, 3};
   state.keep_best(kept);
