@@ -28,29 +28,32 @@ bool is_stream(const std::string& path) {
   return fs::is_other(fs::status(path, ignored));
 }
 
-/// A new file beside its destination, removed again unless it is committed.
+std::string new_temporary_name() {
+  static std::atomic<unsigned> count = 0;
+  return formatted(".snapfit-{}-{}.tmp", ::getpid(), count++);
+}
+
+/// A new file beside its destination, which goes again unless it is committed. Where the file system
+/// allows, it has no name until it is whole, so that even a killed process leaves nothing behind.
 class Replacement {
  public:
-  explicit Replacement(const std::string& path) : path_(path), destination_(path) {
-    static std::atomic<unsigned> count = 0;
+  explicit Replacement(const std::string& path) : path_(path), destination_(path), is_stream_(is_stream(path)) {
     std::error_code error;
     if (path.empty()) fail_to_write("''", ENOENT);
     if (fs::is_directory(path, error)) fail_to_write(path, EISDIR);
-    if (is_stream(path)) {
+    if (is_stream_) {
       descriptor_ = ::open(path.c_str(), O_WRONLY | O_CLOEXEC);
-    } else {
-      if (const fs::path target = fs::canonical(path, error); !error) destination_ = target;
-      do {
-        temporary_ = destination_.parent_path() / formatted(".snapfit-{}-{}.tmp", ::getpid(), count++);
-        descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-      } while (descriptor_ < 0 && errno == EEXIST);
+      if (descriptor_ < 0) fail_to_write(path, errno);
+      return;
     }
-    if (descriptor_ < 0) fail_to_write(path, errno);
+    if (const fs::path target = fs::canonical(path, error); !error) destination_ = target;
+    descriptor_ = ::open((destination_.parent_path() / ".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kMode);
+    if (descriptor_ < 0) open_with_name();
   }
   Replacement(const Replacement&) = delete;
   Replacement& operator=(const Replacement&) = delete;
   ~Replacement() {
-    ::close(descriptor_);
+    if (descriptor_ >= 0) ::close(descriptor_);
     if (!temporary_.empty()) ::unlink(temporary_.c_str());
   }
 
@@ -61,23 +64,63 @@ class Replacement {
   }
 
   void commit(std::string_view content, Flush flush) {
+    fill(content, flush);
+    if (is_stream_ || (temporary_.empty() && link_to(destination_))) return;
+    // A link cannot replace a file, so a temporary name is needed for a moment.
+    if (temporary_.empty() && !take_temporary_name([&](const fs::path& name) { return link_to(name); })) {
+      ::close(descriptor_);
+      open_with_name();
+      fill(content, flush);
+    }
+    if (::rename(temporary_.c_str(), destination_.c_str()) != 0) fail_to_write(path_, errno);
+    temporary_.clear();
+  }
+
+ private:
+  static constexpr mode_t kMode = 0666;
+
+  /// Offers names to `create` until it takes one, or fails for another cause than that the name is in use.
+  template <class Create>
+  bool take_temporary_name(Create create) {
+    for (;;) {
+      fs::path name = destination_.parent_path() / new_temporary_name();
+      if (create(name)) {
+        temporary_ = std::move(name);
+        return true;
+      }
+      if (errno != EEXIST) return false;
+    }
+  }
+
+  void open_with_name() {
+    const bool opened = take_temporary_name([&](const fs::path& name) {
+      descriptor_ = ::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kMode);
+      return descriptor_ >= 0;
+    });
+    if (!opened) fail_to_write(path_, errno);
+  }
+
+  /// Gives a name to the file that has none. That needs /proc.
+  [[nodiscard]] bool link_to(const fs::path& name) const {
+    const std::string self = formatted("/proc/self/fd/{}", descriptor_);
+    return ::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+  }
+
+  void fill(std::string_view content, Flush flush) const {
     while (!content.empty()) {
       const ssize_t written = ::write(descriptor_, content.data(), content.size());
       if (written < 0 && errno != EINTR) fail_to_write(path_, errno);
       if (written > 0) content.remove_prefix(static_cast<std::size_t>(written));
     }
-    if (temporary_.empty()) return;
+    if (is_stream_) return;
     if (struct stat old{}; ::stat(destination_.c_str(), &old) == 0) ::fchmod(descriptor_, old.st_mode & 0777);
-    if ((flush == Flush::now && ::fsync(descriptor_) != 0) || ::rename(temporary_.c_str(), destination_.c_str()) != 0) {
-      fail_to_write(path_, errno);
-    }
-    temporary_.clear();
+    if (flush == Flush::now && ::fsync(descriptor_) != 0) fail_to_write(path_, errno);
   }
 
- private:
   std::string path_;
   fs::path destination_;
-  fs::path temporary_;
+  bool is_stream_;
+  fs::path temporary_;  ///< Empty while the file has no name.
   int descriptor_ = -1;
 };
 

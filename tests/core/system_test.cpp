@@ -1,4 +1,5 @@
 // Atomic writes, parallel loops, names and text.
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -48,6 +49,23 @@ TEST(AtomicWrite, AFailureHalfwayKeepsTheOldFileAndLeavesNoOther) {
   ::setrlimit(RLIMIT_FSIZE, &usual);
   std::signal(SIGXFSZ, handler);
   EXPECT_TRUE(refused);
+  EXPECT_EQ(read_file(path), "old");
+  EXPECT_EQ(count_entries(folder), 1);
+}
+
+TEST(AtomicWrite, AProcessKilledHalfwayLeavesNoOtherFile) {
+  const ScratchFolder folder;
+  const int unnamed = ::open(folder.path().c_str(), O_TMPFILE | O_WRONLY, 0600);
+  if (unnamed < 0) GTEST_SKIP() << "this file system has no unnamed files";
+  ::close(unnamed);
+  const std::string path = folder.write("model", "old");
+  const auto die_while_writing = [&] {
+    const rlimit small{1000, 1000};
+    std::signal(SIGXFSZ, [](int) { std::raise(SIGKILL); });
+    ::setrlimit(RLIMIT_FSIZE, &small);
+    write_atomically(path, std::string(5000, 'x'));
+  };
+  EXPECT_EXIT(die_while_writing(), testing::KilledBySignal(SIGKILL), "");
   EXPECT_EQ(read_file(path), "old");
   EXPECT_EQ(count_entries(folder), 1);
 }
