@@ -131,41 +131,27 @@ class FileReader::State {
     return count;
   }
 
-  Bytes read_all() {
+  Bytes read_all(std::optional<std::size_t> claimed) {
     if (finished_) return {};
     std::optional<Bytes> whole = stored_.whole();
     if (whole && gzip_) whole = gunzip_at_once(whole->view());
-    Bytes rest = whole && whole->size >= taken_ ? whole->slice(taken_, whole->size - taken_) : gather();
+    Bytes rest = whole && whole->size >= taken_ ? whole->slice(taken_, whole->size - taken_) : gather(claimed);
     finished_ = true;
     return rest;
   }
 
  private:
-  std::size_t unpack(std::span<char> chunk) {
-    constexpr std::size_t kEarlyBytes = 1 << 20;
-    if (!rehearsed_ && gzip_->swells_beyond(kEarlyBytes)) rehearse();
-    return gzip_->read(chunk);
-  }
-
-  /// Unpacks the file into nothing. One that is past the limits then fails before its content has
-  /// been parsed, which would take many times the time and memory.
-  void rehearse() {
-    rehearsed_ = true;
-    const std::optional<Bytes> whole = stored_.whole();
-    if (!whole) return;
-    std::string_view unread = whole->view();
-    GzipStream trial(name(), [&](std::span<char> chunk) { return take(unread, chunk); });
-    std::vector<char> discarded(1 << 18);
-    while (trial.read(discarded) > 0) {
-    }
-  }
-
-  Bytes gather() {
+  /// Stops soon after `claimed` bytes.
+  Bytes gather(std::optional<std::size_t> claimed) {
     const std::size_t most = physical_memory() / 2;
+    if (claimed > most) {
+      fail("{} claims {}, more than half of the memory; give it as a plain file", name(), bytes_text(*claimed));
+    }
     Pages all(1 << 16);
     std::size_t size = 0;
     while (const std::size_t count = read({all.data() + size, all.size() - size})) {
       size += count;
+      if (size > claimed.value_or(size)) break;
       if (size > most) fail("{} fills half of the memory ({}); give it as a plain file", name(), bytes_text(most));
       if (size == all.size()) all.resize(size + size / 2);
     }
@@ -175,10 +161,9 @@ class FileReader::State {
   Stored stored_;
   Lookahead packed_{[this](std::span<char> chunk) { return stored_.read_some(chunk); }};
   std::optional<GzipStream> gzip_;
-  Lookahead content_{[this](std::span<char> chunk) { return gzip_ ? unpack(chunk) : packed_.read(chunk); }};
+  Lookahead content_{[this](std::span<char> chunk) { return gzip_ ? gzip_->read(chunk) : packed_.read(chunk); }};
   std::size_t taken_ = 0;
   bool finished_ = false;
-  bool rehearsed_ = false;
 };
 
 Bytes Bytes::copy_of(std::string_view content) {
@@ -195,6 +180,7 @@ FileReader::~FileReader() = default;
 const std::string& FileReader::name() const { return state_->name(); }
 std::string_view FileReader::peek(std::size_t count) { return state_->peek(count); }
 std::size_t FileReader::read(std::span<char> chunk) { return state_->read(chunk); }
-Bytes FileReader::read_all() { return state_->read_all(); }
+Bytes FileReader::read_all() { return state_->read_all(std::nullopt); }
+Bytes FileReader::read_claimed(std::size_t size) { return state_->read_all(size); }
 
 }  // namespace snapfit

@@ -42,6 +42,9 @@ class FileReader {
   std::size_t read(std::span<char> chunk);
   /// All that is left. A large file that is not gzipped is mapped, not copied.
   Bytes read_all();
+  /// The same, where a header claims that `size` bytes are left. A claim that memory cannot hold is
+  /// refused unread. If more is left than was claimed, the result is longer, but may not be all of it.
+  Bytes read_claimed(std::size_t size);
 
  private:
   class State;

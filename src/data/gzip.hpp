@@ -1,6 +1,7 @@
 // Unpacking gzip, within the limits.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -11,8 +12,6 @@
 
 #include "data/file.hpp"
 
-struct z_stream_s;
-
 namespace snapfit {
 
 inline bool is_gzip(std::string_view head) { return head.starts_with("\x1f\x8b"); }
@@ -21,7 +20,8 @@ inline bool is_gzip(std::string_view head) { return head.starts_with("\x1f\x8b")
 /// returns nothing, and `GzipStream` reads the file or says what is wrong with it.
 std::optional<Bytes> gunzip_at_once(std::string_view packed);
 
-/// Unpacks any number of members, a piece at a time.
+/// Unpacks any number of members, a piece at a time. Where the content swells at a ratio past the limit,
+/// it looks ahead, so that a bomb is refused before its content is parsed, at many times the cost.
 class GzipStream {
  public:
   /// `source` fills a buffer with packed bytes and returns their count, 0 at the end.
@@ -32,21 +32,25 @@ class GzipStream {
 
   /// Fills some of `chunk`. Returns 0 only at the end.
   std::size_t read(std::span<char> chunk);
-  /// Whether it has unpacked more than `bytes`, at a ratio past the limit.
-  [[nodiscard]] bool swells_beyond(std::size_t bytes) const;
 
  private:
-  bool has_input();
-  bool start_member();
-  void check_size() const;
+  class Inflater;
 
-  std::string name_;
+  /// A place in the stream.
+  struct Counts {
+    std::size_t packed = 0;
+    std::size_t unpacked = 0;
+
+    [[nodiscard]] bool swells_since(const Counts& start) const;
+  };
+
+  std::string_view piece(std::size_t index);
+  Counts scout();
+
   std::function<std::size_t(std::span<char>)> source_;
-  std::unique_ptr<z_stream_s> stream_;
-  std::vector<char> input_;
-  std::size_t packed_ = 0;
-  std::size_t unpacked_ = 0;
-  bool in_member_ = false;
+  std::deque<std::vector<char>> pieces_;  ///< Packed bytes: those being unpacked, and any that were scouted.
+  std::unique_ptr<Inflater> inflater_;
+  Counts reviewed_;  ///< Up to here there is no need to scout.
 };
 
 }  // namespace snapfit

@@ -1,6 +1,7 @@
 // Reading bytes: plain, gzipped, piped and damaged.
 #include "data/file.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <array>
@@ -20,10 +21,11 @@ std::string numbered_lines(int count) {
   return text;
 }
 
-/// The path of a pipe that holds `content`, which must fit its buffer.
+/// The path of a pipe that holds `content`, of up to 1 MiB.
 std::string piped(std::string_view content) {
   std::array<int, 2> ends{};
   EXPECT_EQ(::pipe(ends.data()), 0);
+  EXPECT_GE(::fcntl(ends[1], F_SETPIPE_SZ, static_cast<int>(content.size())), std::ssize(content));
   EXPECT_EQ(::write(ends[1], content.data(), content.size()), std::ssize(content));
   ::close(ends[1]);
   return "/dev/fd/" + std::to_string(ends[0]);
@@ -64,13 +66,40 @@ TEST_F(File, DamagedGzipIsNamed) {
   EXPECT_TRUE(fails_with<InputError>(read(packed + "more"), {"a.gz", "damaged"}));
 }
 
-TEST_F(File, AGzipBombIsRefusedBeforeMuchOfItIsHandedOn) {
+/// Mebibytes of one letter, which shrink a thousandfold.
+std::string swelling(int mebibytes) {
   const std::string member = gzipped(std::string(1 << 20, 'a'));
-  std::string bomb;
-  for (int i = 0; i < 4096; ++i) bomb += member;
-  FileReader file(folder.write("bomb", bomb));
-  EXPECT_TRUE(fails_with<InputError>([&] { return file.peek(4 << 20); }, {"bomb", "250 times"}));
-  EXPECT_EQ(read_bytes(folder.write("sparse", member + member + member)).size, 3U << 20);
+  std::string members;
+  for (int i = 0; i < mebibytes; ++i) members += member;
+  return members;
+}
+
+TEST_F(File, AGzipBombIsRefusedBeforeMuchOfItIsHandedOn) {
+  const std::string bomb = swelling(400);
+  for (const std::string& content : {bomb, gzipped(numbered_lines(40'000)) + bomb}) {
+    for (const std::string& path : {folder.write("bomb", content), piped(content)}) {
+      FileReader file(path);
+      EXPECT_TRUE(fails_with<InputError>([&] { return file.peek(4 << 20); }, {path, "250 times"}));
+    }
+  }
+}
+
+TEST_F(File, ContentThatSwellsWithinTheLimitIsReadWhole) {
+  const std::string text = numbered_lines(40'000);
+  const std::string run(3 << 20, 'a');
+  const std::string packed = swelling(3) + gzipped(text + run + text) + std::string(200'000, 0) + swelling(3);
+  for (const std::string& path : {folder.write("sparse", packed), piped(packed)}) {
+    EXPECT_TRUE(read_bytes(path).view() == run + text + run + text + run) << path;
+  }
+}
+
+TEST_F(File, AStreamIsNotReadFarPastItsHeadersClaim) {
+  EXPECT_TRUE(is_refused(piped(idx_file({1'000'000'000, 10'000, 10'000}, {})), {"claims", "half of the memory"}));
+  const std::string content(900'000, 'a');
+  const Bytes start = FileReader(piped(content)).read_claimed(100'000);
+  EXPECT_GT(start.size, 100'000U);
+  EXPECT_LT(start.size, 200'000U);
+  EXPECT_TRUE(is_refused(piped(idx_file({2, 3}, {}) + content), {"too long", "more than 6 bytes"}));
 }
 
 TEST_F(File, ErrorsSayWhatTheFileLooksLike) {

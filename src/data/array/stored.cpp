@@ -163,13 +163,16 @@ void read_values(StoredArray& array, FileReader& file, std::size_t header_bytes)
     fail("{}: the header claims {} rows; the limit is {}", array.name, array.sizes[0], limits::kArrayRows);
   }
   const std::size_t count = array.sizes[0] * checked_width(array);
-  const Bytes content = file.read_all();
+  // No file is that long, and the cap keeps the product from overflowing.
+  const std::size_t claimed = std::min(count, SIZE_MAX / 2 / array.value_bytes) * array.value_bytes;
+  const Bytes content = file.read_claimed(header_bytes + claimed);
   if (content.size < header_bytes) fail("{} changed while it was read", array.name);
   array.values = content.slice(header_bytes, content.size - header_bytes);
-  const bool is_short = array.values.size / array.value_bytes < count;
-  if (is_short || array.values.size != count * array.value_bytes) {
+  if (array.values.size != claimed) {
+    const bool is_short = array.values.size < claimed;
     fail("{} is {}: its header claims {} values of size {}, but {} bytes follow", array.name,
-         is_short ? "cut short" : "too long", sizes_text(array), array.value_bytes, array.values.size);
+         is_short ? "cut short" : "too long", sizes_text(array), array.value_bytes,
+         is_short ? std::to_string(array.values.size) : formatted("more than {}", claimed));
   }
 }
 
