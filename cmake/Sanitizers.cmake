@@ -1,6 +1,6 @@
 set(SNAPFIT_SANITIZE "" CACHE STRING "Sanitizers for all host code, such as address,undefined or thread")
 if(SNAPFIT_SANITIZE)
-  add_compile_options(-fsanitize=${SNAPFIT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
+  add_compile_options(-fsanitize=${SNAPFIT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1 -O1)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${SNAPFIT_SANITIZE})
 endif()

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "core/format.hpp"
 #include "data/array/arrange.hpp"
 #include "data/array/cifar.hpp"
 #include "data/array/stored.hpp"
@@ -53,8 +54,23 @@ void fuzz_cifar(std::string_view input) {
   require(read_cifar({&batch, 1}, input.substr(batch.content.size)).rows() == rows, "every record is a row");
 }
 
+/// No mutation of a header would pass its checksum, so blocks with the signature get the right one.
+std::string with_tar_checksums(std::string archive) {
+  constexpr std::size_t kBlockBytes = 512;
+  constexpr std::size_t kChecksumAt = 148;
+  constexpr std::size_t kSignatureAt = 257;
+  for (std::size_t at = 0; at + kBlockBytes <= archive.size(); at += kBlockBytes) {
+    if (archive.compare(at + kSignatureAt, 5, "ustar") != 0) continue;
+    archive.replace(at + kChecksumAt, 8, 8, ' ');
+    unsigned sum = 0;
+    for (const char c : std::string_view(archive).substr(at, kBlockBytes)) sum += static_cast<unsigned char>(c);
+    archive.replace(at + kChecksumAt, 6, formatted("{:06o}", sum));
+  }
+  return archive;
+}
+
 void fuzz_tar(std::string_view input) {
-  const Parts parts = open_cifar(read_tar({"input", Bytes::copy_of(input)}));
+  const Parts parts = open_cifar(read_tar({"input", Bytes::copy_of(with_tar_checksums(std::string(input)))}));
   for (const Parts::Read& read : {parts.train, parts.test}) {
     if (read) read({LoadOptions{.threads = 1}});
   }
