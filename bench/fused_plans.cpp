@@ -106,13 +106,16 @@ void report(const std::string& mode, const std::string& name, Job job, std::size
   }
   for (const Candidate& candidate : candidates) {
     const Plan& plan = candidate.plan;
-    std::cout << formatted("{:12} estimate {:7.2f} {}{}; {} slices, {} stages, patches {}x{}/{}, {} KB {}", name,
-                           candidate.cycles / kCyclesPerMicrosecond,
-                           timed ? formatted("measured {:7.2f} ", microseconds_per_step(job, candidate)) : "",
-                           describe(plan), plan.slices_each, plan.stages, plan.patch_side, plan.patch_side,
-                           plan.patch_warps, plan.shared_bytes / 1024, mode == "compile" ? register_report(plan) : "")
-              << '\n'
-              << std::flush;
+    std::cout
+        << formatted(
+               "{:12} estimate {:7.2f} {}{}; {} slices, {} stages, patches {}x{}/{}, {} KB, {} moments, {} together {}",
+               name, candidate.cycles / kCyclesPerMicrosecond,
+               timed ? formatted("measured {:7.2f} ", microseconds_per_step(job, candidate)) : "", describe(plan),
+               plan.slices_each, plan.stages, plan.patch_side, plan.patch_side, plan.patch_warps,
+               plan.shared_bytes / 1024, plan.shared_moments, plan.blocks_per_multiprocessor,
+               mode == "compile" ? register_report(plan) : "")
+        << '\n'
+        << std::flush;
   }
 }
 

@@ -41,6 +41,7 @@ struct LayerPlan {
   int owner_unit_warps = 1;
   int owner_input_warps = 1;
   int gradient_at = 0;  ///< In a replica's gradient.
+  int moments_at = 0;   ///< In shared memory, for the plan's `shared_moments`.
 
   // Two-phase: indices of tiles in a staged row, and of the layer's first patch.
   int staged_inputs = 0;
@@ -102,6 +103,7 @@ struct Plan {
   int first_in_registers = 0;  ///< Resident: the first layer's product reads its owners' registers.
   int updates_at_once = 0;     ///< Resident: no gradient is kept, as one slice is the whole batch.
   int warps_apart = 0;         ///< Resident: each warp takes 32 rows through every layer, and sums a whole gradient.
+  int shared_moments = 0;      ///< Resident: this many of each weight's moments wait in shared memory between updates.
   int gradient_bytes = 0;
 
   // Two-phase: a patch is a square of weight tiles that one warp updates.

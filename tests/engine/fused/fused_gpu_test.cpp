@@ -59,6 +59,7 @@ std::vector<JobSpec> cases() {
   std::vector<JobSpec> all = mlp_cases();
   for (const JobSpec& spec : cnn_cases()) all.push_back(spec);
   const Settings slow = {.seed = 3, .lr = 0.01F};
+  const Settings adam = {.seed = 3, .optimizer = Optimizer::adam, .lr = 0.001F};
   all.push_back(
       {.name = "wide_input", .model = "dense(120) tanh dense(10)", .input = {784}, .batch = 64, .bytes = true});
   all.push_back({"wide_input_deep", "dense(200) tanh dense(33) silu dense(3)", {700}, 5, 0, Loss::cross_entropy, slow});
@@ -76,6 +77,14 @@ std::vector<JobSpec> cases() {
                  .batch = 20,
                  .loss = Loss::mse,
                  .members = 700});
+  all.push_back({.name = "many_deep",
+                 .model = "dense(19) gelu dropout(0.1) dense(9) tanh dense(5)",
+                 .input = {21},
+                 .batch = 45,
+                 .settings = {.seed = 3, .lr = 0.02F, .momentum = 0.9F},
+                 .members = 11,
+                 .weighted = true});
+  all.push_back({"wide_input_adam", "dense(40) tanh dense(10)", {770}, 70, 0, Loss::cross_entropy, adam});
   all.push_back({.name = "digits",
                  .model = "conv(16,3) tanh conv(32,3) tanh maxpool(2) dense(10)",
                  .input = {1, 28, 28},
@@ -102,6 +111,13 @@ std::vector<JobSpec> cases() {
                  .batch = 1100,
                  .members = 2,
                  .weighted = true});
+  all.push_back({"rectified_pools",
+                 "conv(11,2) relu maxpool(2,stride=3) conv(9,2,pad=1) relu maxpool(2) dense(3)",
+                 {2, 13, 11},
+                 9,
+                 0,
+                 Loss::cross_entropy,
+                 slow});
   all.push_back({"only_pooling", "maxpool(2) tanh dense(3)", {2, 5, 7}, 9});
   return all;
 }
@@ -109,8 +125,8 @@ std::vector<JobSpec> cases() {
 std::vector<std::string> all_case_names() {
   std::vector<std::string> names = {"pixels"};
   for (const JobSpec& spec : cases()) {
-    // bf16 flips so many of these two's pooling winners and Adam signs that they are compared in fp16 instead.
-    const bool sensitive = spec.name == "strides" || spec.name == "overlapping_pools";
+    // bf16 flips so many of these cases' pooling winners and Adam signs that they are compared in fp16 instead.
+    const bool sensitive = spec.name == "strides" || spec.name == "overlapping_pools" || spec.name == "rectified_pools";
     if (spec.name != names[0] && !sensitive) names.push_back(spec.name);
   }
   return names;
@@ -145,6 +161,17 @@ std::vector<Variant> variants() {
        [](const Plan& plan) { return resident(plan) && plan.row_blocks > 1 && plan.warps_apart == 0; },
        {"large_batch", "full_batch", "members"}},
       {"WarpsApart", [](const Plan& plan) { return plan.warps_apart != 0; }, {"tiny_deep", "full_batch"}},
+      {"SharedMoments", [](const Plan& plan) { return plan.shared_moments > 0; }, {"wide_input_adam"}},
+      {"OneWarp",
+       [](const Plan& plan) { return plan.warps == 1; },
+       {"many_members", "many_deep"},
+       {},
+       "multiprocessors=4"},
+      {"FewWarps",
+       [](const Plan& plan) { return plan.warps == 2 || plan.warps == 4; },
+       {"many_deep", "members"},
+       {},
+       "multiprocessors=2"},
       {"Cluster",
        [](const Plan& plan) { return plan.cluster > 1 && plan.exchange.direct == 0 && plan.stages == 2; },
        {"wide_input"}},
@@ -154,6 +181,7 @@ std::vector<Variant> variants() {
       {"ClusterDirect", [](const Plan& plan) { return plan.exchange.direct != 0; }, {"online", "wide_input_deep"}},
       {"Images", any, {"odd_channels"}},
       {"ImagesHalf", any, {"strides", "overlapping_pools", "classic", "digits"}, {.precision = Precision::fp16}},
+      {"ImagesRouted", any, {"rectified_pools"}, {.precision = Precision::fp16}},
       {"ImagesSmallCard",
        any,
        {"global_pool", "ties", "many_channels"},

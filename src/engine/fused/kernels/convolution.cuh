@@ -145,32 +145,78 @@ class Convolution {
     }
   };
 
+  /// A lane's way through the outputs' pixels, a part's stride at a time, in a map whose pixels lie
+  /// `kStepDown` and `kStepAcross` bytes apart. Dividing afresh at each step would take longer than its products.
+  template <int kStepDown, int kStepAcross>
+  class Walk {
+   public:
+    SNAPFIT_DEVICE Walk(const char* origin, int pixel)
+        : pixel_(pixel), x_(Out::x_of(pixel)), place_(origin + Out::y_of(pixel) * kStepDown + x_ * kStepAcross) {}
+
+    /// Returns the place, or `outside` past the last pixel, and moves on.
+    SNAPFIT_DEVICE const char* next(const char* outside) {
+      constexpr int kStride = 16 * kPlanned.pixel_parts;
+      constexpr int kBytes = kStride / Out::kWidth * kStepDown + kStride % Out::kWidth * kStepAcross;
+      const char* current = pixel_ < Out::kPixels ? place_ : outside;
+      const bool wraps = x_ >= Out::kWidth - kStride % Out::kWidth;
+      pixel_ += kStride;
+      x_ += kStride % Out::kWidth - (wraps ? Out::kWidth : 0);
+      place_ += kBytes + (wraps ? kStepDown - Out::kWidth * kStepAcross : 0);
+      return current;
+    }
+
+   private:
+    int pixel_;
+    int x_;
+    const char* place_;
+  };
+
   static SNAPFIT_DEVICE void sum_over_pixels(Gradient& gradient, int tile, int depth, int part) {
+    constexpr int kSteps = ceil_div(Out::kPixels, 16 * kPlanned.pixel_parts);
     const int matrix = lane_index() / 8;
+    const int line = 16 * part + lane_index() % 8;
     int distances[kAcross];
 #pragma unroll
     for (int j = 0; j < kAcross; ++j) distances[j] = Inputs::distance(lesser(depth + j, kDepth - 1)) + matrix / 2 * 16;
-    // A part may get one step more than it has pixels for, which adds zeros.
-#pragma unroll 2
-    for (int step = 0; step < ceil_div(Out::kPixels, 16 * kPlanned.pixel_parts); ++step) {
-      const int line = 16 * (step * kPlanned.pixel_parts + part) + lane_index() % 8;
-      const int left = line + matrix / 2 * 8;
-      const int right = lesser(line + matrix % 2 * 8, Out::kPixels - 1);
-      const char* deltas = left < Out::kPixels ? Out::template at<char>(left, 16 * tile + matrix % 2 * 8)
-                                               : in_shared(kPlan.images.zeros_at);
-      const char* corner = Inputs::corner(Out::y_of(right), Out::x_of(right));
+    Walk<Out::kDown, Out::kAcross> deltas(Out::template at<char>(0, 0, 16 * tile + matrix % 2 * 8),
+                                          line + matrix / 2 * 8);
+    Walk<In::kDown * kPlanned.y_step, In::kAcross * kPlanned.x_step> corners(Inputs::corner(0, 0),
+                                                                             line + matrix % 2 * 8);
+
+    struct Operands {
       Operand lefts[kDown];
       Operand rights[kAcross];
+    };
+    // Past the last pixel the deltas are zeros.
+    const auto load = [&](Operands& operands) {
+      const char* left = deltas.next(in_shared(kPlan.images.zeros_at));
+      const char* corner = corners.next(Inputs::corner(0, 0));
 #pragma unroll
-      for (int i = 0; i < kDown; ++i) load_matrices<true>(lefts[i].pairs, deltas, 32 * i);
+      for (int i = 0; i < kDown; ++i) load_matrices<true>(operands.lefts[i].pairs, left, 32 * i);
 #pragma unroll
-      for (int j = 0; j < kAcross; ++j) load_matrices<true>(rights[j].pairs, corner + distances[j]);
+      for (int j = 0; j < kAcross; ++j) load_matrices<true>(operands.rights[j].pairs, corner + distances[j]);
+    };
+    const auto add = [&](const Operands& operands) {
 #pragma unroll
-      for (int n = 0; n < kDown * kAcross; ++n)
-        gradient.weights[n % kDown][n / kDown].template add_product<kType>(lefts[n % kDown], rights[n / kDown]);
+      for (int n = 0; n < kDown * kAcross; ++n) {
+        gradient.weights[n % kDown][n / kDown].template add_product<kType>(operands.lefts[n % kDown],
+                                                                           operands.rights[n / kDown]);
+      }
 #pragma unroll
-      for (int i = 0; i < kDown; ++i) add_row_sums<kType>(gradient.biases[i], lefts[i]);
+      for (int i = 0; i < kDown; ++i) add_row_sums<kType>(gradient.biases[i], operands.lefts[i]);
+    };
+    // One step's operands are on their way while another's are multiplied.
+    Operands even;
+    Operands odd;
+    load(even);
+#pragma unroll 1
+    for (int step = 0; step < kSteps / 2; ++step) {
+      load(odd);
+      add(even);
+      load(even);
+      add(odd);
     }
+    if constexpr (kSteps % 2 == 1) add(even);
   }
 };
 

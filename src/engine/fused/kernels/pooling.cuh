@@ -32,8 +32,9 @@ class Pooling {
         }
       }
       const auto finished = [&](int i) { return Out::finish(slice, pixel, channel + i, results[i] * kShare); };
+      const auto winner = [&](int i) { return kOnlyRoutes && !(results[i] > 0) ? kNoWinner : winners[i]; };
       const auto bytes = [&](int i) {
-        return winners[i] | winners[i + 1] << 8 | winners[i + 2] << 16 | winners[i + 3] << 24;
+        return winner(i) | winner(i + 1) << 8 | winner(i + 2) << 16 | winner(i + 3) << 24;
       };
       Octet outputs;
 #pragma unroll
@@ -49,6 +50,7 @@ class Pooling {
     for_dealt<In::kPixels * In::kOctets, kThreads, 2>(thread_index(), [&](int item) {
       const int pixel = static_cast<int>(static_cast<u32>(item) / In::kOctets);
       const int channel = 8 * (item - pixel * In::kOctets);
+      Octet deltas{};
       float sums[8] = {};
 #pragma unroll
       for (int window = 0; window < kWindowsDown * kWindowsAcross; ++window) {
@@ -58,15 +60,18 @@ class Pooling {
         const int dx = In::x_of(pixel) - x * kPlanned.x_step;
         const bool exists = y >= 0 && y < Out::kHeight && x >= 0 && x < Out::kWidth;
         if (exists && dy < kPlanned.window_height && dx < kPlanned.window_width) {
-          add_share(sums, y, x, channel, dy * kPlanned.window_width + dx);
+          deltas = share(y, x, channel, dy * kPlanned.window_width + dx);
+#pragma unroll
+          for (int i = 0; i < 8; ++i) sums[i] += deltas[i];
         }
       }
       Octet* place = In::template at<Octet>(pixel, channel);
-      const Octet outputs = *place;
-      const auto delta = [&](int i) { return In::delta(slice, pixel, channel + i, outputs[i], sums[i] * kShare); };
-      Octet deltas;
+      if constexpr (!kOnlyRoutes) {
+        const Octet outputs = *place;
+        const auto delta = [&](int i) { return In::delta(slice, pixel, channel + i, outputs[i], sums[i] * kShare); };
 #pragma unroll
-      for (int i = 0; i < 4; ++i) deltas.pairs[i] = pack_clamped<kType>(delta(2 * i), delta(2 * i + 1));
+        for (int i = 0; i < 4; ++i) deltas.pairs[i] = pack_clamped<kType>(delta(2 * i), delta(2 * i + 1));
+      }
       *place = deltas;
     });
   }
@@ -81,18 +86,31 @@ class Pooling {
   static constexpr int kWindowsDown = ceil_div(kPlanned.window_height, kPlanned.y_step);
   static constexpr int kWindowsAcross = ceil_div(kPlanned.window_width, kPlanned.x_step);
 
+  /// After a plain ReLU, a window whose inputs are all zero can name no winner. If windows do not overlap either,
+  /// each input's delta is then an output's or zero, and going back takes no arithmetic.
+  static constexpr bool kOnlyRoutes = kMax && kWindowsDown * kWindowsAcross == 1 && In::kPlanned.chain.count == 1 &&
+                                      In::kPlanned.chain.links[0].activation == Activation::relu;
+  static constexpr u32 kNoWinner = 0x7f;
+
   static SNAPFIT_DEVICE uint2& winners_of(int pixel, int channel) {
     return in_shared<uint2>(kPlanned.winners_at)[pixel * Out::kOctets + channel / 8];
   }
 
-  static SNAPFIT_DEVICE void add_share(float (&sums)[8], int y, int x, int channel, u32 tap) {
-    const Octet deltas = *Out::template at<Octet>(y, x, channel);
-    const uint2 winners = kMax ? winners_of(y * Out::kWidth + x, channel) : uint2{};
-    const u32 differences[2] = {winners.x ^ tap * 0x01010101U, winners.y ^ tap * 0x01010101U};
+  /// An output's deltas, less those that its window's `tap` did not win.
+  static SNAPFIT_DEVICE Octet share(int y, int x, int channel, u32 tap) {
+    Octet deltas = *Out::template at<Octet>(y, x, channel);
+    if constexpr (kMax) {
+      const uint2 winners = winners_of(y * Out::kWidth + x, channel);
 #pragma unroll
-    for (int i = 0; i < 8; ++i) {
-      if (!kMax || (differences[i / 4] & 0xffU << 8 * (i % 4)) == 0) sums[i] += deltas[i];
+      for (int i = 0; i < 4; i += 2) {
+        // Winners are below 0x80, so a byte keeps its top bit only if it equals the tap.
+        const u32 equal = 0x80808080U - ((i == 0 ? winners.x : winners.y) ^ tap * 0x01010101U);
+        const u32 won = (equal >> 7 & 0x01010101U) * 0xff;
+        deltas.pairs[i] &= __byte_perm(won, 0, 0x1100);
+        deltas.pairs[i + 1] &= __byte_perm(won, 0, 0x3322);
+      }
     }
+    return deltas;
   }
 };
 

@@ -17,7 +17,7 @@ class ResidentLayer {
     const MatrixView matrix = matrix_of<kIndex>();
     for_tiles([&](int i, int j) {
       weights_[i][j].read(state, WeightTile::window(matrix, unit_tile(i), input_tile(j)));
-      publish(i, j);
+      put_away(i, j);
     });
     for_biases([&](int i) {
       biases_[i].read(state, BiasTile::window(matrix, unit_tile(i)));
@@ -26,11 +26,11 @@ class ResidentLayer {
   }
 
   /// What several blocks hold alike is written by the first.
-  SNAPFIT_DEVICE void write(const MemberState& state) const {
+  SNAPFIT_DEVICE void write(const MemberState& state) {
     const MatrixView matrix = matrix_of<kIndex>();
     if (kLayer<kIndex>.split != Split::none || rank_in_team() == 0) {
       for_tiles(
-          [&](int i, int j) { weights_[i][j].write(state, WeightTile::window(matrix, unit_tile(i), input_tile(j))); });
+          [&](int i, int j) { take_up(i, j).write(state, WeightTile::window(matrix, unit_tile(i), input_tile(j))); });
     }
     if (kLayer<kIndex>.split == Split::units || rank_in_team() == 0) {
       for_biases([&](int i) { biases_[i].write(state, BiasTile::window(matrix, unit_tile(i))); });
@@ -149,8 +149,8 @@ class ResidentLayer {
   }
 
   SNAPFIT_DEVICE void update_tile(int i, int j, const Update& update) {
-    weights_[i][j].update(update, gradient_[i][j]);
-    publish(i, j);
+    take_up(i, j).update(update, gradient_[i][j]);
+    put_away(i, j);
   }
 
   SNAPFIT_DEVICE void update_biases(const Update& update) {
@@ -160,7 +160,24 @@ class ResidentLayer {
     });
   }
 
-  SNAPFIT_DEVICE void publish(int i, int j) const {
+  /// Calls `visit(own, kept)` for each part of a tile that waits in shared memory, where only this thread touches it.
+  template <class Visit>
+  SNAPFIT_DEVICE void for_shared_moments(int i, int j, Visit visit) {
+    constexpr int kHalves = 2 * kPlan.shared_moments;
+    const int tile = unit_tile(i) * kLayer<kIndex>.input_tiles + input_tile(j);
+    Sums* kept = in_shared<Sums>(kLayer<kIndex>.moments_at) + tile * kHalves * 32 + lane_index();
+#pragma unroll
+    for (int half = 0; half < kHalves; ++half)
+      visit(weights_[i][j].slots[kPlan.moments - half / 2].halves[half % 2], kept[half * 32]);
+  }
+
+  SNAPFIT_DEVICE WeightTile& take_up(int i, int j) {
+    for_shared_moments(i, j, [](Sums& own, const Sums& kept) { own = kept; });
+    return weights_[i][j];
+  }
+
+  SNAPFIT_DEVICE void put_away(int i, int j) {
+    for_shared_moments(i, j, [](const Sums& own, Sums& kept) { kept = own; });
     weights_[i][j].publish(in_shared(kPlan.published_at), matrix_of<kIndex>(), unit_tile(i), input_tile(j));
   }
 

@@ -22,6 +22,7 @@ class RowFeed {
     // Padding must be zero, and fetching ahead never writes it.
     for_dealt<kPlan.stages * kStageBytes / 16, kThreads>(thread_index(),
                                                          [](int i) { in_shared<Operand>(kPlan.inputs_at)[i] = {}; });
+#pragma unroll 1
     for (int slice = 0; slice < kAhead; ++slice) fetch_record(slice);
     commit_copies();
     wait_for_copies<0>();
@@ -33,6 +34,7 @@ class RowFeed {
     } else {
       __syncthreads();
     }
+#pragma unroll 1
     for (int slice = 0; slice < kAhead; ++slice) {
       fetch_own(slice);
       if constexpr (kShared) fetch_for_cluster(slice);

@@ -20,6 +20,15 @@ struct StagedBatch {
   /// Copies a slice of `kTiles` tiles out of shared memory.
   template <int kTiles, class Batch>
   SNAPFIT_DEVICE void store(const Batch& batch, int first_tile, int first_row) const {
+    if constexpr (kHasImages && Batch::kRowMajor) {
+      // The one row is already in order, so each four threads can take a tile.
+      for_dealt<4 * kTiles, kThreads>(thread_index(), [&](int i) {
+        const u32* pairs = reinterpret_cast<const u32*>(batch.memory) + i / 4 * 8 + i % 4;
+        pieces[first_row / 8 * kGroupStride + (first_tile + i / 4) * 32 + first_row % 8 * 4 + i % 4] = {pairs[0],
+                                                                                                        pairs[4]};
+      });
+      return;
+    }
     for_dealt<kTiles * kGroups, kWarps>(warp_index(), [&](int i) {
       u32 pairs[2];
       cursor<kHasImages ? Role::columns : Role::left>(batch, i / kGroups, i % kGroups).load(pairs, 0, 0);

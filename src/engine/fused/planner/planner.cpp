@@ -62,8 +62,8 @@ std::optional<Plan> forward_plan(const Problem& problem) {
 
 std::string describe(const Plan& plan) {
   const std::string rows =
-      formatted("{} at a time, {} warps", plan.has_images() ? "an image" : formatted("{} rows", plan.slice_rows),
-                plan.warps) +
+      formatted("{} at a time, {}", plan.has_images() ? "an image" : formatted("{} rows", plan.slice_rows),
+                plan.warps == 1 ? "1 warp" : formatted("{} warps", plan.warps)) +
       (plan.warps_apart != 0 ? " working apart" : "");
   if (plan.layout == Layout::forward) return "forward only, " + rows;
   if (plan.layout == Layout::two_phase) return formatted("two-phase, {} blocks, {}", plan.team, rows);

@@ -11,6 +11,10 @@ namespace {
 constexpr int kRegistersInMultiprocessor = 65536;
 /// What a thread needs for products and addresses, besides the state that it owns.
 constexpr int kWorkingRegisters = 72;
+/// What every card from sm_80 on can hold on a multiprocessor.
+constexpr int kMostBlocksTogether = 16;
+/// The part of a step that each warp of another block on the same multiprocessor adds.
+constexpr double kSlowingByWarp = 0.05;
 constexpr double kExchangeLatency = 500;
 constexpr double kExchangeBytesPerCycle = 14;
 
@@ -37,7 +41,7 @@ int owned_registers(const Plan& plan) {
   int kept = 0;
   int passing = 0;
   for (const LayerPlan& layer : std::span(plan.layers, plan.layer_count)) {
-    kept += tiles_down(layer) * (8 * tiles_across(layer) + 2) * copies;
+    kept += tiles_down(layer) * (8 * tiles_across(layer) * (copies - plan.shared_moments) + 2 * copies);
     const int steps = plan.updates_at_once != 0 ? ceil_div(plan.groups(), 2) : 4;
     passing = greater(passing, tiles_down(layer) * (4 * steps + 8));
   }
@@ -59,12 +63,17 @@ double gradient_cycles(const Plan& plan) {
   return cost::kBlockBarrier + greater(issue, bytes / cost::kSharedBytesPerCycle);
 }
 
+int shared_moment_bytes(const Plan& plan, const LayerPlan& layer) {
+  return plan.shared_moments * layer.unit_tiles * layer.input_tiles * 2 * kSumsBytes;
+}
+
 double update_cycles(const Plan& plan) {
   double cycles = 0;
   for (const LayerPlan& layer : std::span(plan.layers, plan.layer_count)) {
     const int each = tiles_down(layer) * tiles_across(layer);
     cycles +=
         each * cost::tile_update(plan.moments) * cost::crowding(ceil_div(layer.unit_tiles * layer.input_tiles, each));
+    cycles += 2 * shared_moment_bytes(plan, layer) / cost::kSharedBytesPerCycle;
   }
   return cycles;
 }
@@ -90,6 +99,8 @@ void place_in_shared(Plan& plan) {
   plan.records_at = shared.take(record_bytes(plan));
   plan.inputs_at = shared.take(plan.stages * plan.slice_rows * plan.row_stride());
   plan.published_at = shared.take(plan.published_bytes);
+  for (LayerPlan& layer : std::span(plan.layers, plan.layer_count))
+    layer.moments_at = shared.take(shared_moment_bytes(plan, layer));
   const int pieces = exchanged_pieces(plan);
   const bool direct = plan.exchange.direct != 0;
   plan.exchange.parts_at =
@@ -159,16 +170,29 @@ double replica_cycles(const Plan& plan) {
 }
 
 /// Clusters cannot span the groups of multiprocessors that a card is made of, which leaves some idle.
-int teams_at_once(const Plan& plan, const gpu::Limits& limits) {
+int teams_apart(const Plan& plan, const gpu::Limits& limits) {
   const int usable = plan.cluster > 2 ? limits.multiprocessors * 10 / 11 : limits.multiprocessors;
-  return greater(1, usable / plan.team) * plan.blocks_per_multiprocessor;
+  return greater(1, usable / plan.team);
+}
+
+/// The time for all members, given that of one alone. A lone block leaves most of its multiprocessor's cycles
+/// unused, so members of one block share multiprocessors as far as they fit.
+Candidate in_waves(const Problem& problem, Plan plan, double step, int registers) {
+  const int rounds = ceil_div(problem.members, teams_apart(plan, problem.limits));
+  const int fitting =
+      std::min({kRegistersInMultiprocessor / (plan.threads() * round_up(registers, 8)),
+                problem.limits.shared_per_multiprocessor / (plan.shared_bytes + 1024), kMostBlocksTogether});
+  const int waves = plan.team == 1 ? ceil_div(rounds, greater(fitting, 1)) : rounds;
+  plan.blocks_per_multiprocessor = ceil_div(rounds, waves);
+  return {plan, step * (waves + (rounds - waves) * plan.warps * kSlowingByWarp)};
 }
 
 /// Completes a plan whose team and slices are chosen, and adds it if it fits.
 void add_if_it_fits(const Problem& problem, Plan plan, std::vector<Candidate>& candidates) {
   plan.updates_at_once = static_cast<int>(plan.slices() == 1 && plan.slice_rows <= 128);
-  const int registers = owned_registers(plan) + kWorkingRegisters;
-  if (registers > lesser(255, kRegistersInMultiprocessor / plan.threads())) return;
+  const int room = lesser(255, kRegistersInMultiprocessor / plan.threads()) - kWorkingRegisters;
+  while (owned_registers(plan) > room && plan.shared_moments < plan.moments) ++plan.shared_moments;
+  if (owned_registers(plan) > room) return;
   if (plan.row_blocks > 1) place_gradient(plan);
   const LayerPlan& first = plan.layers[0];
   if (tiles_across(first) >= 3) keep_first_in_registers(plan);
@@ -183,15 +207,8 @@ void add_if_it_fits(const Problem& problem, Plan plan, std::vector<Candidate>& c
   if (plan.first_in_registers != 0) slice += product_cycles(first.forward, WeightsIn::registers, first.chain);
   const double loaded = 1.0 * plan.loaded_rows * plan.row_bytes();
   slice = greater(slice + loaded / cost::kSharedBytesPerCycle, loaded / cost::kGlobalBytesPerCycle);
-  double step = plan.slices_each * slice + update_cycles(plan) + replica_cycles(plan);
-
-  const int most = lesser(kRegistersInMultiprocessor / (plan.threads() * registers),
-                          problem.limits.shared_per_multiprocessor / (plan.shared_bytes + 1024));
-  if (plan.team == 1 && most > 1 && problem.members > problem.limits.multiprocessors) {
-    plan.blocks_per_multiprocessor = 2;
-    step *= 1.4;
-  }
-  candidates.push_back({plan, ceil_div(problem.members, teams_at_once(plan, problem.limits)) * step});
+  const double step = plan.slices_each * slice + update_cycles(plan) + replica_cycles(plan);
+  candidates.push_back(in_waves(problem, plan, step, owned_registers(plan) + kWorkingRegisters));
 }
 
 /// As `add_if_it_fits`, for a plan whose warps each take 32 rows of a slice.
@@ -210,7 +227,7 @@ void add_with_warps_apart(const Problem& problem, Plan plan, std::vector<Candida
   const double gathering = 2.0 * plan.warps * plan.gradient_bytes / cost::kSharedBytesPerCycle;
   const double step =
       plan.slices_each * slice * cost::crowding(plan.warps) + gathering + update_cycles(plan) + replica_cycles(plan);
-  candidates.push_back({plan, ceil_div(problem.members, teams_at_once(plan, problem.limits)) * step});
+  candidates.push_back(in_waves(problem, plan, step, registers));
 }
 
 void add_clusters(const Problem& problem, const Plan& whole, std::vector<Candidate>& candidates) {
@@ -235,7 +252,7 @@ void add_replicas(const Problem& problem, Plan plan, std::vector<Candidate>& can
   for (const int blocks : team_sizes(problem)) {
     divide_batch(plan, problem.batch, blocks);
     plan.team = plan.row_blocks;
-    if (std::exchange(tried, plan.team) == plan.team) continue;
+    if (std::exchange(tried, plan.team) == plan.team || (plan.team > 1 && plan.warps < 8)) continue;
     add_if_it_fits(problem, plan, candidates);
     if (plan.warps == 8 && plan.slice_rows == plan.threads()) add_with_warps_apart(problem, plan, candidates);
   }
@@ -245,13 +262,15 @@ void add_replicas(const Problem& problem, Plan plan, std::vector<Candidate>& can
 
 void add_resident_plans(const Problem& problem, std::vector<Candidate>& candidates) {
   if (problem.stack.images.stage_count > 0) return;
-  for (const int warps : {8, 16}) {
+  for (const int warps : {8, 16, 4, 2, 1}) {
+    // Small blocks only pay by sharing multiprocessors.
+    if (warps < 8 && problem.members <= problem.limits.multiprocessors) continue;
     for (const int rows : slice_sizes(problem.batch, 512)) {
       if (rows > 32 * warps) continue;
       Plan plan = start_plan(problem, Layout::resident, warps, rows);
       for (LayerPlan& layer : std::span(plan.layers, plan.layer_count)) choose_owners(layer, warps);
       add_replicas(problem, plan, candidates);
-      add_clusters(problem, plan, candidates);
+      if (warps >= 8) add_clusters(problem, plan, candidates);
     }
   }
 }
