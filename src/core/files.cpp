@@ -1,6 +1,7 @@
 #include "core/files.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -28,6 +29,21 @@ bool is_stream(const std::string& path) {
   return fs::is_other(fs::status(path, ignored));
 }
 
+/// Where `path` leads, even if nothing is there yet. Renaming asks only for the folder's permission, and
+/// comes too late to find a bad name, so the file's own permission is checked here.
+fs::path destination_of(const std::string& path) {
+  if (path.empty()) fail_to_write("''", ENOENT);
+  std::error_code error;
+  if (fs::is_directory(path, error)) fail_to_write(path, EISDIR);
+  if (::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0 && errno != ENOENT) fail_to_write(path, errno);
+  fs::path destination = path;
+  for (;;) {
+    const fs::path target = fs::read_symlink(destination, error);
+    if (error) return destination;
+    destination = destination.parent_path() / target;
+  }
+}
+
 std::string new_temporary_name() {
   static std::atomic<unsigned> count = 0;
   return formatted(".snapfit-{}-{}.tmp", ::getpid(), count++);
@@ -37,16 +53,13 @@ std::string new_temporary_name() {
 /// allows, it has no name until it is whole, so that even a killed process leaves nothing behind.
 class Replacement {
  public:
-  explicit Replacement(const std::string& path) : path_(path), destination_(path), is_stream_(is_stream(path)) {
-    std::error_code error;
-    if (path.empty()) fail_to_write("''", ENOENT);
-    if (fs::is_directory(path, error)) fail_to_write(path, EISDIR);
+  explicit Replacement(const std::string& path)
+      : path_(path), destination_(destination_of(path)), is_stream_(is_stream(path)) {
     if (is_stream_) {
       descriptor_ = ::open(path.c_str(), O_WRONLY | O_CLOEXEC);
       if (descriptor_ < 0) fail_to_write(path, errno);
       return;
     }
-    if (const fs::path target = fs::canonical(path, error); !error) destination_ = target;
     descriptor_ = ::open((destination_.parent_path() / ".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kMode);
     if (descriptor_ < 0) open_with_name();
   }
@@ -58,6 +71,7 @@ class Replacement {
   }
 
   void require_room(std::size_t bytes) const {
+    if (rlimit size{}; ::getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_cur < bytes) fail_to_write(path_, EFBIG);
     struct statvfs disk{};
     if (::fstatvfs(descriptor_, &disk) != 0 || disk.f_blocks == 0) return;
     if ((::geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize < bytes) fail_to_write(path_, ENOSPC);

@@ -36,6 +36,29 @@ TEST(AtomicWrite, ReplacesAFileThroughItsLinkAndKeepsItsMode) {
   EXPECT_EQ(count_entries(folder), 2);
 }
 
+TEST(AtomicWrite, FollowsLinksToAFileThatIsNotThereYet) {
+  const ScratchFolder folder;
+  std::filesystem::create_directory(folder.path("disk"));
+  std::filesystem::create_symlink("disk/second", folder.path("first"));
+  std::filesystem::create_symlink("model", folder.path("disk/second"));
+  write_atomically(folder.path("first"), "new");
+  EXPECT_EQ(read_file(folder.path("disk/model")), "new");
+  EXPECT_TRUE(std::filesystem::is_symlink(folder.path("first")));
+}
+
+TEST(AtomicWrite, AReadOnlyFileIsKept) {
+  const ScratchFolder folder;
+  const std::string path = folder.write("model", "precious");
+  ASSERT_EQ(::chmod(folder.path().c_str(), 0777), 0);
+  ASSERT_EQ(::chmod(path.c_str(), 0444), 0);
+  constexpr uid_t kNobody = 65534;
+  const bool is_root = ::geteuid() == 0;
+  if (is_root && ::seteuid(kNobody) != 0) GTEST_SKIP() << "root may write any file, and there is no other user";
+  EXPECT_TRUE(fails_with<FileError>([&] { write_atomically(path, "new"); }, {path, "Permission denied"}));
+  ASSERT_TRUE(!is_root || ::seteuid(0) == 0);
+  EXPECT_EQ(read_file(path), "precious");
+}
+
 TEST(AtomicWrite, AFailureHalfwayKeepsTheOldFileAndLeavesNoOther) {
   const ScratchFolder folder;
   const std::string path = folder.write("model", "old");
@@ -46,9 +69,11 @@ TEST(AtomicWrite, AFailureHalfwayKeepsTheOldFileAndLeavesNoOther) {
   ::setrlimit(RLIMIT_FSIZE, &small);
   const auto refused =
       fails_with<FileError>([&] { write_atomically(path, std::string(5000, 'x')); }, {path, "too large"});
+  const auto foreseen = fails_with<FileError>([&] { check_writable(path, 5000); }, {path, "too large"});
   ::setrlimit(RLIMIT_FSIZE, &usual);
   std::signal(SIGXFSZ, handler);
   EXPECT_TRUE(refused);
+  EXPECT_TRUE(foreseen);
   EXPECT_EQ(read_file(path), "old");
   EXPECT_EQ(count_entries(folder), 1);
 }
@@ -89,8 +114,11 @@ TEST(AtomicWrite, BadPlacesAreFoundBeforehand) {
   EXPECT_TRUE(fails_with<FileError>([&] { check_writable(folder.path("absent/model")); }, {"absent/model", "No such"}));
   EXPECT_TRUE(fails_with<FileError>([&] { check_writable(folder.path()); }, {"directory"}));
   EXPECT_TRUE(fails_with<FileError>([&] { check_writable(folder.path("model"), 1UL << 62); }, {"No space"}));
+  EXPECT_TRUE(fails_with<FileError>([&] { check_writable(folder.path(std::string(300, 'x'))); }, {"too long"}));
   check_writable(folder.path("model"), 1);
   EXPECT_EQ(count_entries(folder), 0);
+  std::filesystem::create_symlink("circle", folder.path("circle"));
+  EXPECT_TRUE(fails_with<FileError>([&] { check_writable(folder.path("circle")); }, {"symbolic links"}));
 }
 
 TEST(ParallelFor, CallsEachIndexOnce) {
