@@ -156,7 +156,7 @@ std::string write_safetensors(const TensorFile& file) {
   return bytes;
 }
 
-TensorFile read_safetensors(std::string_view bytes) {
+TensorFile read_safetensors(std::string_view bytes, const std::function<void(const TensorFile&)>& check_metadata) {
   const std::string_view text = header_of(bytes);
   const std::string_view data = bytes.substr(kLengthBytes + text.size());
   check_structure(text);
@@ -164,12 +164,10 @@ TensorFile read_safetensors(std::string_view bytes) {
   if (!header.is_object()) fail("its header is damaged: it is not valid JSON");
 
   TensorFile file;
-  for (auto& [name, entry] : header.get_ref<Json::object_t&>()) {
-    if (name == kMetadataKey) {
-      read_metadata(entry, file);
-    } else {
-      file.tensors[name] = read_tensor(name, entry, data);
-    }
+  if (const auto metadata = header.find(kMetadataKey); metadata != header.end()) read_metadata(*metadata, file);
+  if (check_metadata) check_metadata(file);
+  for (const auto& [name, entry] : header.get_ref<Json::object_t&>()) {
+    if (name != kMetadataKey) file.tensors[name] = read_tensor(name, entry, data);
   }
   check_coverage(file, data);
   return file;

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstring>
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -57,7 +58,8 @@ struct TensorFile {
 std::string write_safetensors(const TensorFile& file);
 
 /// The tensors borrow from `bytes`. Throws InputError unless they cover the data exactly.
-TensorFile read_safetensors(std::string_view bytes);
+/// `check_metadata` sees the file before its tensors are read, so that its objection comes first.
+TensorFile read_safetensors(std::string_view bytes, const std::function<void(const TensorFile&)>& check_metadata = {});
 
 /// A JSON list, for a metadata value.
 std::string list_text(const std::vector<std::string>& items);

@@ -24,7 +24,8 @@ std::string checksum_of(const TensorFile& file) {
   return sum.text();
 }
 
-void check_seal(std::string_view kind, const TensorFile& file) {
+/// A file of another program or a newer version may have tensors that would look like damage.
+void check_origin(const TensorFile& file) {
   const auto format = file.metadata.find("format");
   if (format == file.metadata.end() || !format->second.starts_with(format_name(""))) {
     fail("it is a safetensors file, but snapfit did not write it");
@@ -33,8 +34,12 @@ void check_seal(std::string_view kind, const TensorFile& file) {
   if (version > kFormatVersion) {
     fail("its format version {} is newer than this snapfit reads ({}); upgrade snapfit", version, kFormatVersion);
   }
+}
+
+void check_seal(std::string_view kind, const TensorFile& file) {
   if (file.text("checksum") != checksum_of(file)) fail("it is damaged: its content does not match its checksum");
-  if (format->second != format_name(kind)) fail("it is a {}", format->second.substr(0, 40));
+  if (const std::string& format = file.text("format"); format != format_name(kind))
+    fail("it is a {}", format.substr(0, 40));
 }
 
 }  // namespace
@@ -55,7 +60,7 @@ std::string seal(std::string_view kind, TensorFile file) {
 void unseal(std::string_view kind, const std::string& source, std::string_view bytes,
             const std::function<void(const TensorFile&)>& read) {
   try {
-    const TensorFile file = read_safetensors(bytes);
+    const TensorFile file = read_safetensors(bytes, check_origin);
     check_seal(kind, file);
     read(file);
   } catch (const InputError& cause) {

@@ -93,8 +93,11 @@ TEST(ModelFile, NamesWhatIsWrong) {
   TensorFile file = read_safetensors(small_file());
   file.metadata["format_version"] = "2";
   EXPECT_TRUE(refused(write_safetensors(file), "version 2 is newer"));
+  bytes = write_safetensors(file);
+  EXPECT_TRUE(refused(bytes.replace(bytes.find("F32"), 3, "F16"), "version 2 is newer"));
   file.metadata.clear();
-  EXPECT_TRUE(refused(write_safetensors(file), "snapfit did not write it"));
+  bytes = write_safetensors(file);
+  EXPECT_TRUE(refused(bytes.replace(bytes.find("F32"), 3, "I32"), "snapfit did not write it"));
 }
 
 TEST(ModelFile, ChecksClaimsThatTheChecksumVouchesFor) {
@@ -116,15 +119,18 @@ TEST(Safetensors, RefusesHeadersThatLie) {
   const auto one = [&](const std::string& entry, std::size_t bytes) {
     return with_header(R"({"a":)" + entry + "}", bytes);
   };
+  const auto is_malformed = [](const std::string& bytes, std::string_view cause) {
+    return fails_with<InputError>([&] { return read_safetensors(bytes); }, {cause});
+  };
   EXPECT_EQ(read_safetensors(one(tensor("F32", "[2]", "[0,8]"), 8)).values<float>("a").size(), 2);
-  EXPECT_TRUE(refused(one(tensor("BF16", "[2]", "[0,4]"), 4), "not F32"));
-  EXPECT_TRUE(refused(one(tensor("F32", "[-2]", "[0,8]"), 8), "shape"));
-  EXPECT_TRUE(refused(one(tensor("F32", "[4294967296,4294967296]", "[0,0]"), 0), "does not match"));
-  EXPECT_TRUE(refused(one(tensor("F32", "[1]", "[8,4]"), 8), "data_offsets"));
-  EXPECT_TRUE(refused(one(tensor("F32", "[1]", "[4,8]"), 8), "gap"));
-  EXPECT_TRUE(refused(one("7", 0), "shape"));
-  EXPECT_TRUE(refused(one(std::string(100'000, '['), 0), "nests"));
-  EXPECT_TRUE(refused(std::string(8, '\x7f') + "{}", "limit"));
+  EXPECT_TRUE(is_malformed(one(tensor("BF16", "[2]", "[0,4]"), 4), "not F32"));
+  EXPECT_TRUE(is_malformed(one(tensor("F32", "[-2]", "[0,8]"), 8), "shape"));
+  EXPECT_TRUE(is_malformed(one(tensor("F32", "[4294967296,4294967296]", "[0,0]"), 0), "does not match"));
+  EXPECT_TRUE(is_malformed(one(tensor("F32", "[1]", "[8,4]"), 8), "data_offsets"));
+  EXPECT_TRUE(is_malformed(one(tensor("F32", "[1]", "[4,8]"), 8), "gap"));
+  EXPECT_TRUE(is_malformed(one("7", 0), "shape"));
+  EXPECT_TRUE(is_malformed(one(std::string(100'000, '['), 0), "nests"));
+  EXPECT_TRUE(is_malformed(std::string(8, '\x7f') + "{}", "limit"));
 }
 
 }  // namespace
