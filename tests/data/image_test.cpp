@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "data/pages.hpp"
 #include "data/samples.hpp"
 
 namespace snapfit::test {
@@ -119,6 +120,18 @@ TEST_F(ImageFolder, AClaimedSizeIsCheckedBeforeDecoding) {
   const std::size_t size_at = content.find("\xff\xc0") + 5;
   EXPECT_TRUE(is_refused(folder.write("a", content.replace(size_at, 4, "\xf0\0\xf0\0"s)), {"61440x61440", "limit"}));
   EXPECT_TRUE(is_refused(folder.write("a", content.replace(size_at, 4, "\x20\0\x20\0"s)), {"8192x8192", "too small"}));
+}
+
+TEST_F(ImageFolder, ASetThatMemoryCannotHoldIsRefusedBeforeDecoding) {
+  constexpr std::size_t kImageBytes = 3UL * 9000 * 9000;
+  for (const std::string name : {"noise.png", "noise.jpg"}) {
+    const std::string content = read_file(stored(name));
+    for (std::size_t i = 0; i <= physical_memory() / kImageBytes; ++i) {
+      folder.write(name + "/a/" + std::to_string(i), content.substr(0, content.size() - 60));
+    }
+    const auto load = [&] { return load_data(folder.path(name), {.resize = {9000, 9000}}); };
+    EXPECT_TRUE(fails_with<InputError>(load, {"3x9000x9000", "do not fit"}));
+  }
 }
 
 TEST_F(ImageFolder, EmptyAndEndlessFoldersAreRefused) {

@@ -28,21 +28,25 @@ struct Goal {
     if (known_channels == 1 || known_channels == 3) channels = known_channels;
     if (size.empty()) size.assign(known.end() - 2, known.end());
   }
+
+  [[nodiscard]] Shape shape_for(const Shape& own) const {
+    return {channels != 0 ? channels : own[0], size.empty() ? own[1] : size[0], size.empty() ? own[2] : size[1]};
+  }
 };
 
-Image load_image(FileReader& file, const Goal& goal) {
-  Image image = decode_image(file.read_all().view(), file.name());
-  if (goal.channels != 0) image = with_channels(std::move(image), goal.channels);
-  if (goal.size.empty() || goal.size == Shape{image.shape[1], image.shape[2]}) return image;
-  Image scaled{{image.shape[0], goal.size[0], goal.size[1]}};
+Image load_image(FileReader& file, const Goal& goal, const ShapeCheck& check = {}) {
+  Image image = decode_image(file.read_all().view(), file.name(), check);
+  Image scaled{goal.shape_for(image.shape)};
+  image = with_channels(std::move(image), scaled.shape[0]);
+  if (image.shape == scaled.shape) return image;
   scaled.pixels.resize(Array{.shape = scaled.shape}.width());
   Resizer(image.shape, scaled.shape).apply(image.pixels.data(), scaled.pixels.data());
   return scaled;
 }
 
-Image load_image(const std::string& path, const Goal& goal) {
+Image load_image(const std::string& path, const Goal& goal, const ShapeCheck& check = {}) {
   FileReader file(path);
-  return load_image(file, goal);
+  return load_image(file, goal, check);
 }
 
 /// Decodes straight into place. Nothing comes back if `shape` is grey and an image has colour.
@@ -130,8 +134,11 @@ Dataset read_image_folder(const std::string& path, const LoadOptions& options, c
 
   const Goal goal(options, known);
   std::optional<Array> array;
-  for (Shape shape = load_image(found.images[0], goal).shape; !array; shape[0] = 3) {
-    check_room_for_images(path, found.images.size(), shape);
+  const auto check_room = [&](const Shape& own) {
+    check_room_for_images(path, found.images.size(), goal.shape_for(own));
+  };
+  for (Shape shape = load_image(found.images[0], goal, check_room).shape; !array; shape[0] = 3) {
+    check_room(shape);
     array = load_images(found.images, goal, shape, options.threads);
   }
   Dataset data(*array);

@@ -54,7 +54,7 @@ struct Walk {
 
 Image upright_planes(const Scan& scan) {
   const Walk walk(scan, orientation_of(scan.exif));
-  const int colours = scan.channels >= 3 ? 3 : 1;
+  const int colours = scan.colours();
   Image image{{colours, walk.height, walk.width}};
   image.pixels.resize(scan.pixels.size() / scan.channels * colours);
   std::uint8_t* to = image.pixels.data();
@@ -83,10 +83,10 @@ void Scan::check_size(const std::string& name, std::size_t most_pixels) const {
   }
 }
 
-Image decode_image(std::string_view content, const std::string& name) {
+Image decode_image(std::string_view content, const std::string& name, const ShapeCheck& check) {
   switch (format_of(content)) {
-    case FileFormat::png: return upright_planes(decode_png(content, name));
-    case FileFormat::jpeg: return upright_planes(decode_jpeg(content, name));
+    case FileFormat::png: return upright_planes(decode_png(content, name, check));
+    case FileFormat::jpeg: return upright_planes(decode_jpeg(content, name, check));
     default: fail("{} is not a PNG or JPEG image: it looks like {}", name, looks_like(content));
   }
 }

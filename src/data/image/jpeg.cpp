@@ -38,7 +38,7 @@ class JpegReader {
   JpegReader& operator=(const JpegReader&) = delete;
   ~JpegReader() { jpeg_destroy_decompress(&jpeg_); }
 
-  Scan read(std::string_view content) {
+  Scan read(std::string_view content, const ShapeCheck& check) {
     constexpr std::size_t kMostPixelsPerByte = 8 * DCTSIZE2;  // A block takes at least one bit.
     jpeg_mem_src(&jpeg_, reinterpret_cast<const unsigned char*>(content.data()), content.size());
     jpeg_save_markers(&jpeg_, JPEG_APP0 + 1, 0xFFFF);
@@ -48,8 +48,10 @@ class JpegReader {
     scan.check_size(name_, content.size() * kMostPixelsPerByte);
     if (jpeg_.out_color_space == JCS_UNKNOWN) fail("{}: the JPEG image has an unknown colour space", name_);
 
-    jpeg_start_decompress(&jpeg_);
+    jpeg_calc_output_dimensions(&jpeg_);
     scan.channels = jpeg_.output_components;
+    if (check) check({scan.colours(), scan.height, scan.width});
+    jpeg_start_decompress(&jpeg_);
     scan.allocate();
     for (int y = 0; y < scan.height; ++y) {
       JSAMPROW row = scan.row(y);
@@ -98,6 +100,8 @@ class JpegReader {
 
 }  // namespace
 
-Scan decode_jpeg(std::string_view content, const std::string& name) { return JpegReader(name).read(content); }
+Scan decode_jpeg(std::string_view content, const std::string& name, const ShapeCheck& check) {
+  return JpegReader(name).read(content, check);
+}
 
 }  // namespace snapfit

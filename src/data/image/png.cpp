@@ -20,7 +20,7 @@ class PngReader {
   PngReader& operator=(const PngReader&) = delete;
   ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
-  Scan read() {
+  Scan read(const ShapeCheck& check) {
     if (info_ == nullptr) throw std::bad_alloc();
     constexpr std::size_t kBestDeflateRatio = 1032;
     const std::size_t most_bits = unread_.size() * kBestDeflateRatio * 8;
@@ -40,6 +40,7 @@ class PngReader {
     const int passes = png_set_interlace_handling(png_);
     png_read_update_info(png_, info_);
     scan.channels = png_get_channels(png_, info_);
+    if (check) check({scan.colours(), scan.height, scan.width});
     scan.allocate();
     for (int pass = 0; pass < passes; ++pass) {
       for (int y = 0; y < scan.height; ++y) png_read_row(png_, scan.row(y), nullptr);
@@ -72,6 +73,8 @@ class PngReader {
 
 }  // namespace
 
-Scan decode_png(std::string_view content, const std::string& name) { return PngReader(content, name).read(); }
+Scan decode_png(std::string_view content, const std::string& name, const ShapeCheck& check) {
+  return PngReader(content, name).read(check);
+}
 
 }  // namespace snapfit
