@@ -50,7 +50,6 @@ void exchange(Record& record, State& member) {
 
 GroupState read_state(const TensorFile& file, const GroupTrainer& trainer) {
   GroupState state{.step = static_cast<i64>(file.count("step"))};
-  if (state.step < 0) fail("its step is out of range");
   state.members.resize(trainer.job().members.size());
   RecordReader members(file.values<double>("members"));
   for (MemberState& member : state.members) exchange(members, member);
@@ -62,13 +61,19 @@ GroupState read_state(const TensorFile& file, const GroupTrainer& trainer) {
   return state;
 }
 
+/// Why an intact checkpoint does not fit this run. Empty if it does.
+std::string objection_to(const TensorFile& file, const NamedValues& identity, const GroupTrainer& trainer) {
+  if (const std::string other = differences(identity, file); !other.empty())
+    return "it is of a run with other " + other;
+  const std::size_t step = file.count("step");
+  if (std::cmp_less_equal(step, trainer.last_step())) return {};
+  const u32 per_epoch = trainer.job().batching.steps_per_epoch;
+  return formatted("it has reached epoch {}, but --epochs is {}", (step - 1) / per_epoch + 1,
+                   trainer.last_step() / per_epoch);
+}
+
 void restore(const TensorFile& file, GroupTrainer& trainer) {
   GroupState state = read_state(file, trainer);
-  if (state.step > trainer.last_step()) {
-    const u32 per_epoch = trainer.job().batching.steps_per_epoch;
-    fail("it has reached epoch {}, but --epochs is {}", ceil_div<i64>(state.step, per_epoch),
-         trainer.last_step() / per_epoch);
-  }
   for_each_slot(trainer.job(), state, [&](int member, Slot slot, const std::string& key) {
     const Weights values = file.values<float>(key);
     if (std::cmp_not_equal(values.size(), trainer.job().graph.parameters)) fail("'{}' has the wrong size", key);
@@ -103,12 +108,12 @@ void save_checkpoint(const std::string& path, const NamedValues& identity, const
 }
 
 void load_checkpoint(const std::string& path, const NamedValues& identity, GroupTrainer& trainer) {
-  std::string different;
+  std::string objection;
   unseal(kKind, path, read_bytes(path).view(), [&](const TensorFile& file) {
-    different = differences(identity, file);
-    if (different.empty()) restore(file, trainer);
+    objection = objection_to(file, identity, trainer);
+    if (objection.empty()) restore(file, trainer);
   });
-  if (!different.empty()) fail("cannot resume from {}: it is of a run with other {}", path, different);
+  if (!objection.empty()) fail("cannot resume from {}: {}. Without --resume, a new run replaces it", path, objection);
 }
 
 }  // namespace snapfit

@@ -151,8 +151,14 @@ class Run {
   }
 
   bool resume() {
-    if (!options_.resume) return false;
-    if (::access(options_.checkpoint.c_str(), F_OK) != 0) {
+    const bool exists = ::access(options_.checkpoint.c_str(), F_OK) == 0;
+    if (!options_.resume) {
+      if (exists)
+        tell(options_,
+             formatted("starting afresh and replacing {}; --resume would go on from it", options_.checkpoint));
+      return false;
+    }
+    if (!exists) {
       tell(options_, formatted("{} does not exist yet, so the run starts from the beginning", options_.checkpoint));
       return false;
     }
@@ -179,12 +185,27 @@ class Run {
       watchman_.look(trainer_->finished(), [&] { return !options_.on_progress || options_.on_progress(progress); });
       const bool ends = trainer_->finished() || watchman_.stop();
       if (!options_.checkpoint.empty() && (ends || since_saved.seconds() >= options_.checkpoint_seconds)) {
-        save_checkpoint(options_.checkpoint, identity_, *trainer_);
+        save_state();
         since_saved.lap();
       }
     }
     if (!trainer_->finished()) return *watchman_.stop();
     return state.step < trainer_->last_step() ? Ending::patience : Ending::finished;
+  }
+
+  /// A checkpoint that fails ends the run, but need not take the model with it: that is smaller, and may be elsewhere.
+  void save_state() const {
+    try {
+      save_checkpoint(options_.checkpoint, identity_, *trainer_);
+    } catch (const FileError& failure) {
+      if (options_.out.empty()) throw;
+      try {
+        collect().save(options_.out);
+      } catch (const Error& second) {
+        fail<FileError>("{}; {}", failure.what(), second.what());
+      }
+      fail<FileError>("{}; the model after {} steps is in {}", failure.what(), trainer_->state().step, options_.out);
+    }
   }
 
   [[noreturn]] void fail_to_learn(const std::string& cause) const {

@@ -67,7 +67,19 @@ TEST(Resume, TwoEpochsAndTwoMoreAreFour) {
   options.epochs = 4;
   EXPECT_EQ(fit(kModel, data, options).model.to_bytes(), fit(kModel, data, {.epochs = 4}).model.to_bytes());
   options.epochs = 3;
-  EXPECT_TRUE(fails_with([&] { return fit(kModel, data, options); }, {"reached epoch 4"}));
+  EXPECT_TRUE(fails_with([&] { return fit(kModel, data, options); }, {"cannot resume", "reached epoch 4"}));
+}
+
+TEST(Resume, LeavingItOutIsMentionedIfThereIsACheckpoint) {
+  const ScratchFolder folder;
+  std::vector<std::string> notices;
+  TrainOptions options{.epochs = 1, .checkpoint = folder.path("state")};
+  options.notify = [&](std::string_view notice) { notices.emplace_back(notice); };
+  fit(kModel, blobs(100), options);
+  EXPECT_TRUE(notices.empty());
+  fit(kModel, blobs(100), options);
+  ASSERT_EQ(notices.size(), 1);
+  EXPECT_NE(notices[0].find("replacing " + options.checkpoint), std::string::npos);
 }
 
 TEST(Resume, GoesOnWithAnotherEngine) {
@@ -150,6 +162,19 @@ TEST(Out, IsCheckedBeforeTrainingAndSurvivesAFailure) {
   EXPECT_TRUE(fails_with<DivergedError>([&] { return fit("dense(1)", curve(200), options); }, {}));
   EXPECT_EQ(read_file(options.out), "precious");
   EXPECT_TRUE(fails_with<FileError>([] { return fit("dense(1)", curve(9), {.out = "/dev/full"}); }, {"No space"}));
+}
+
+TEST(Out, IsSavedWhenTheCheckpointCannotBe) {
+  const Dataset data = blobs(100);
+  const ScratchFolder folder;
+  TrainOptions options{.epochs = 2, .out = folder.path("model"), .checkpoint = "/dev/full"};
+  options.checkpoint_seconds = 1000;
+  const auto run = [&] { return fit(kModel, data, options); };
+  EXPECT_TRUE(fails_with<FileError>(run, {"/dev/full", "No space", "4 steps", options.out}));
+  EXPECT_EQ(read_file(options.out), fit(kModel, data, {.epochs = 2}).model.to_bytes());
+  options.out = folder.path("link");
+  std::filesystem::create_symlink("/dev/full", options.out);
+  EXPECT_TRUE(fails_with<FileError>(run, {"cannot write /dev/full", "cannot write " + options.out}));
 }
 
 /// Kills `work` this long after it first reports progress.
