@@ -43,9 +43,11 @@ struct Agenda {
   }
   static SNAPFIT_SHARED constexpr int slice_bytes(int rows, int targets) { return 4 * rows * (2 + targets); }
 
-  /// The rows of all slices that have a record.
-  [[nodiscard]] SNAPFIT_SHARED i64 rows(int teams) const {
-    return i64{teams} * (same_slices != 0 ? 1 : step_count) * slices_a_step * slice_rows;
+  [[nodiscard]] SNAPFIT_SHARED int steps_with_slices() const { return same_slices != 0 ? 1 : step_count; }
+
+  /// The rows of all slices that have a record, if each `steps` steps count as one.
+  [[nodiscard]] SNAPFIT_SHARED i64 rows(int teams, int steps = 1) const {
+    return i64{teams} * ceil_div(steps_with_slices(), steps) * slices_a_step * slice_rows;
   }
 
   /// `team` is a member's position in the launch.
@@ -75,15 +77,32 @@ struct DropoutLayer {
   float rate;
 };
 
-/// The members of one launch, and its steps.
+/// The members of one launch, and its steps: a `Wave`, as kernels see it.
 struct Teams {
   const gpu::DeviceMember* members;
-  const int* chosen;  ///< Each team's member.
+  const int* chosen;  ///< The member at each position in the chunk.
+  int positions;
+  int first_position;
   int count;
-  int first_position;  ///< Of the first team among the members of a gathered chunk.
+  int steps;
   i64 first_step;
   Batching batching;
+
+  [[nodiscard]] SNAPFIT_SHARED bool wraps(int team) const { return first_position + team >= positions; }
+  [[nodiscard]] SNAPFIT_SHARED int position(int team) const {
+    return first_position + team - (wraps(team) ? positions : 0);
+  }
+  [[nodiscard]] SNAPFIT_SHARED int member(int team) const { return chosen[position(team)]; }
+  [[nodiscard]] SNAPFIT_SHARED i64 step(int team, int index) const {
+    return first_step + (wraps(team) ? steps : 0) + index;
+  }
+  [[nodiscard]] SNAPFIT_SHARED i64 epoch(int team, int index) const {
+    return step(team, index) / batching.steps_per_epoch;
+  }
 };
+
+/// Writing this many steps of one row in a batch, a thread seldom has to draw another epoch's order.
+inline constexpr int kAgendaStepsAThread = 8;
 
 struct AgendaArguments {
   Agenda agenda;
@@ -144,7 +163,7 @@ struct alignas(128) BarrierCounter {
 
 struct TrainArguments {
   StateArrays state;
-  const int* chosen;
+  Teams teams;
   const char* features;
   Agenda agenda;
   BarrierCounter* counters;
@@ -154,10 +173,12 @@ struct TrainArguments {
 };
 
 struct SumLossesArguments {
-  const float* losses;
-  double* totals;  ///< [team][epoch]; the slots are added from the first.
+  Teams teams;
+  const float* losses;  ///< A team's first slot is for the epoch of its first step.
   int slots;
   int parts;
+  double* totals;  ///< [position][epoch]
+  i64 first_epoch;
   i64 epochs;
 };
 

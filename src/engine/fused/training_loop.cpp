@@ -3,12 +3,16 @@
 #include <algorithm>
 
 #include "core/format.hpp"
+#include "engine/fused/waves.hpp"
 
 namespace snapfit::fused {
 namespace {
 
 /// Keeps a launch's step numbers and barrier counts far from the end of their 32 bits.
 constexpr i64 kMostSteps = 1 << 16;
+
+/// For the small kernels round a launch, and for reading and writing the weights.
+constexpr double kLaunchCycles = 80'000;
 
 bool has_unshuffled_full_batches(const Job& job) {
   for (int member = 0; member < static_cast<int>(job.members.size()); ++member) {
@@ -31,7 +35,9 @@ void TrainingLoop::choose_plan(std::span<const Candidate> candidates) {
     plan_ = candidate.plan;
     kernel_ = &gpu_.kernel(plan_, "train");
     most_teams_ = lesser(kernel_->resident_blocks(launch_for(1)) / plan_.team, problem_.members);
-    if (most_teams_ > 0) return;
+    if (most_teams_ == 0) continue;
+    launch_overhead_ = kLaunchCycles / (candidate.cycles * most_teams_ / problem_.members);
+    return;
   }
   fail<DeviceError>("{} cannot hold the blocks of any fused layout of this model; try --engine tiled",
                     gpu_.context().name());
@@ -62,7 +68,11 @@ void TrainingLoop::allocate() {
   }
   step_records_ = context.allocate(teams * most_steps_ * step_bytes);
   slice_records_ = context.allocate(teams * (same_slices_ ? 1 : most_steps_) * slice_bytes);
-  losses_ = context.allocate(teams * (most_steps_ / job_.batching.steps_per_epoch + 2) * loss_bytes);
+  losses_ = context.allocate(teams * loss_slots(most_steps_) * loss_bytes);
+}
+
+int TrainingLoop::loss_slots(i64 steps) const {
+  return static_cast<int>(ceil_div<i64>(steps - 1, job_.batching.steps_per_epoch)) + 1;
 }
 
 gpu::Launch TrainingLoop::launch_for(int teams) const {
@@ -84,26 +94,31 @@ EpochLosses TrainingLoop::advance(const StateArrays& state, gpu::JobData& data, 
 
   data.for_each_training_chunk(members, steps, [&](const gpu::TrainingChunk& chunk) {
     const int count = static_cast<int>(chunk.members.size());
-    for (int first = 0; first < count; first += most_teams_) {
-      const i64 position = static_cast<i64>(chunk.first_position) + first;
-      for (i64 step = chunk.steps.first; step < chunk.steps.end(); step += most_steps_) {
-        const Teams teams{data.members(), chosen_.as<int>() + position, lesser(most_teams_, count - first), first, step,
-                          job_.batching};
-        const i64 epoch = step / job_.batching.steps_per_epoch - losses.first_epoch();
-        launch(state, chunk.rows, teams, static_cast<int>(lesser(most_steps_, chunk.steps.end() - step)),
-               totals_.as<double>() + position * losses.epochs() + epoch, losses.epochs());
-      }
+    for (const Wave& wave : plan_waves(count, chunk.steps, {most_teams_, most_steps_, launch_overhead_})) {
+      const Teams teams{.members = data.members(),
+                        .chosen = chosen_.as<int>() + chunk.first_position,
+                        .positions = count,
+                        .first_position = wave.first_position,
+                        .count = wave.count,
+                        .steps = static_cast<int>(wave.steps.count),
+                        .first_step = wave.steps.first,
+                        .batching = job_.batching};
+      launch(state, chunk.rows, teams);
+      gpu_.prepare("sum_losses", i64{32} * teams.count * loss_slots(teams.steps),
+                   SumLossesArguments{teams, losses_.as<float>(), loss_slots(teams.steps), loss_parts(),
+                                      totals_.as<double>() + chunk.first_position * losses.epochs(),
+                                      losses.first_epoch(), losses.epochs()},
+                   32);
     }
   });
   stream.download(&losses.at(0, losses.first_epoch()), totals_.as(), total_bytes);
   return losses;
 }
 
-void TrainingLoop::launch(const StateArrays& state, const gpu::DeviceRows& rows, const Teams& teams, int steps,
-                          double* totals, i64 epochs) {
+void TrainingLoop::launch(const StateArrays& state, const gpu::DeviceRows& rows, const Teams& teams) {
   const Agenda agenda{.steps = step_records_.as<char>(),
                       .slices = slice_records_.as<char>(),
-                      .step_count = steps,
+                      .step_count = teams.steps,
                       .same_slices = static_cast<int>(same_slices_),
                       .masks = plan_.masks,
                       .slice_rows = plan_.slice_rows,
@@ -112,7 +127,8 @@ void TrainingLoop::launch(const StateArrays& state, const gpu::DeviceRows& rows,
                       .targets = plan_.objective.targets};
   AgendaArguments to_write{agenda, teams, rows};
   std::ranges::copy(problem_.stack.dropout, to_write.dropout);
-  gpu_.prepare("write_agenda", greater(agenda.rows(teams.count), i64{teams.count} * steps), to_write);
+  gpu_.prepare("write_agenda", greater(agenda.rows(teams.count, kAgendaStepsAThread), i64{teams.count} * teams.steps),
+               to_write);
   const char* features = operands_->packs_training_whole() ? operands_->whole_training(rows)
                                                            : operands_->pack_batches(rows, agenda, teams);
 
@@ -122,12 +138,9 @@ void TrainingLoop::launch(const StateArrays& state, const gpu::DeviceRows& rows,
     const gpu::Buffer& signals = plan_.layout == Layout::two_phase ? counters_ : workspace_;
     gpu_.stream().zero(signals.as(), signals.bytes());
   }
-  const int slots = static_cast<int>(EpochLosses(0, {teams.first_step, steps}, job_.batching).epochs());
   gpu_.stream().launch(*kernel_, shape,
-                       TrainArguments{state, teams.chosen, features, agenda, counters_.as<BarrierCounter>(),
-                                      workspace_.as<char>(), losses_.as<float>(), slots});
-  gpu_.prepare("sum_losses", i64{32} * teams.count * slots,
-               SumLossesArguments{losses_.as<float>(), totals, slots, loss_parts(), epochs}, 32);
+                       TrainArguments{state, teams, features, agenda, counters_.as<BarrierCounter>(),
+                                      workspace_.as<char>(), losses_.as<float>(), loss_slots(teams.steps)});
 }
 
 }  // namespace snapfit::fused

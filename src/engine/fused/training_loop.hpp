@@ -20,9 +20,9 @@ class TrainingLoop {
   void allocate();
   [[nodiscard]] gpu::Launch launch_for(int teams) const;
   [[nodiscard]] int loss_parts() const { return plan_.row_blocks * plan_.warps; }
-  /// `totals` is where the first team's losses of the first step's epoch go.
-  void launch(const StateArrays& state, const gpu::DeviceRows& rows, const Teams& teams, int steps, double* totals,
-              i64 epochs);
+  /// The most epochs that so many steps can touch.
+  [[nodiscard]] int loss_slots(i64 steps) const;
+  void launch(const StateArrays& state, const gpu::DeviceRows& rows, const Teams& teams);
 
   const Gpu& gpu_;
   const Job& job_;
@@ -31,6 +31,7 @@ class TrainingLoop {
   const gpu::Kernel* kernel_ = nullptr;
   int most_teams_ = 0;
   i64 most_steps_ = 0;
+  double launch_overhead_ = 0;  ///< In steps.
   bool same_slices_ = false;
   std::unique_ptr<Operands> operands_;
   gpu::Buffer chosen_;

@@ -227,6 +227,27 @@ TEST_P(Fused, Conforms) {
   expect_conformance(FilteredBackend(variant.filter), spec, variant.runtime);
 }
 
+TEST(FusedEngine, MembersThatTakeTurnsEndAsTheyWouldAlone) {
+  SNAPFIT_NEED_GPU();
+  // No card holds 11 such blocks on two multiprocessors, and so many steps are worth cutting into stretches.
+  const ScopedVariable limits("SNAPFIT_GPU_LIMITS", "multiprocessors=2");
+  const FilteredBackend backend([](const Plan& plan) { return two_phase(plan) && plan.team == 1 && plan.warps == 16; });
+  constexpr StepRange kSteps{2, 301};
+  for (const Streaming streaming : {Streaming::automatic, Streaming::overlapped}) {
+    Job job = make_job({.model = "dense(5) tanh dropout(0.1) dense(2)", .input = {3}, .rows = 150, .members = 11});
+    job.runtime.streaming = streaming;
+    const auto together = backend.make_engine(job);
+    const auto alone = backend.make_engine(job);
+    const EpochLosses losses = together->advance(all_members(job), kSteps);
+    for (const int member : {0, 1, 10}) {
+      const EpochLosses own = alone->advance({&member, 1}, kSteps);
+      EXPECT_TRUE(together->get(member, Slot::parameters) == alone->get(member, Slot::parameters)) << member;
+      for (i64 epoch = 0; epoch < own.epochs(); ++epoch)
+        EXPECT_NEAR(losses.at(member, epoch), own.at(0, epoch), 1e-4 * own.at(0, epoch));
+    }
+  }
+}
+
 TEST(FusedPredictor, TakesRowsInPiecesWhenMemoryIsShort) {
   SNAPFIT_NEED_GPU();
   const Job job =

@@ -15,55 +15,75 @@ SNAPFIT_DEVICE i64 grid_warp() { return i64{blockIdx.x} * (blockDim.x / 32) + wa
 struct AgendaRow {
   int team;
   int step;
-  u32 row;
-  SliceRecord record;
+  int slice;
   int in_slice;
+  u32 row;
+
+  [[nodiscard]] SNAPFIT_DEVICE SliceRecord record(const Agenda& agenda) const {
+    return {agenda.slice(team, step, slice), agenda.slice_rows};
+  }
 };
 
-SNAPFIT_DEVICE AgendaRow agenda_row(const Agenda& agenda, u32 index) {
+/// `index` counts the rows of every `steps_apart`th step.
+SNAPFIT_DEVICE AgendaRow agenda_row(const Agenda& agenda, u32 index, int steps_apart) {
   const u32 rows = agenda.slices_a_step * agenda.slice_rows;
-  const u32 steps = agenda.same_slices != 0 ? 1 : agenda.step_count;
+  const u32 steps = ceil_div(agenda.steps_with_slices(), steps_apart);
   const int team = static_cast<int>(index / rows / steps);
-  const int step = static_cast<int>(index / rows % steps);
+  const int step = static_cast<int>(index / rows % steps) * steps_apart;
   const int slice = static_cast<int>(index % rows) / agenda.slice_rows;
   const int in_slice = static_cast<int>(index % rows) % agenda.slice_rows;
-  const u32 row = in_slice < agenda.own_rows ? slice * agenda.own_rows + in_slice : ~0U;
-  return {team, step, row, {agenda.slice(team, step, slice), agenda.slice_rows}, in_slice};
+  return {team, step, slice, in_slice, in_slice < agenda.own_rows ? slice * agenda.own_rows + in_slice : ~0U};
 }
 
 SNAPFIT_DEVICE void write_step(const AgendaArguments& arguments, int team, int index) {
   const Teams& teams = arguments.teams;
-  const DeviceMember& member = teams.members[teams.chosen[team]];
-  const i64 step = teams.first_step + index;
+  const DeviceMember& member = teams.members[teams.member(team)];
+  const i64 step = teams.step(team, index);
   const Batch batch = batch_at(teams.batching, member.row_count, step);
-  const bool ends_sum = index + 1 == arguments.agenda.step_count || (step + 1) % teams.batching.steps_per_epoch == 0;
+  const bool ends_sum = index + 1 == teams.steps || (step + 1) % teams.batching.steps_per_epoch == 0;
   StepRecord* record = arguments.agenda.step(team, index);
   *record = {update_rates(member.settings, step), 1.F / static_cast<float>(batch.rows), member.settings.label_smoothing,
-             ends_sum ? static_cast<int>(batch.epoch - teams.first_step / teams.batching.steps_per_epoch) : -1};
+             ends_sum ? static_cast<int>(batch.epoch - teams.epoch(team, 0)) : -1};
   for (int i = 0; i < arguments.agenda.masks; ++i) {
     masks_of(record)[i] = dropout_mask(member.settings, step, arguments.dropout[i].node, arguments.dropout[i].rate);
   }
 }
 
-SNAPFIT_DEVICE void write_row(const AgendaArguments& arguments, const AgendaRow& place) {
-  const Teams& teams = arguments.teams;
+SNAPFIT_DEVICE void write_row(const AgendaArguments& arguments, const AgendaRow& place, u32 number, bool real) {
   const DeviceRows& source = arguments.source;
-  const DeviceMember& member = teams.members[teams.chosen[place.team]];
-  const i64 step = teams.first_step + place.step;
-  const Batch batch = batch_at(teams.batching, member.row_count, step);
-  // A filler repeats a real row: its values are then as finite as the batch's, and no weight times them is 0.
-  const bool real = place.row < batch.rows;
-  const u32 row = real ? place.row : 0;
-  const u32 number = source.gathered
-                         ? source.gathered_batch(teams.batching, teams.first_position + place.team, step) + row
-                         : RowOrder(teams.batching, member.settings.seed, batch.epoch, member.row_count,
-                                    member.rows)(batch.first + row);
+  const SliceRecord record = place.record(arguments.agenda);
   const float weight = source.weights != nullptr ? source.weights[number] : 1.F;
-  place.record.numbers()[place.in_slice] = number;
-  place.record.weights()[place.in_slice] = real ? weight : 0.F;
+  record.numbers()[place.in_slice] = number;
+  record.weights()[place.in_slice] = real ? weight : 0.F;
   const i64 targets = arguments.agenda.targets;
   for (int i = 0; i < targets; ++i)
-    place.record.targets()[place.in_slice * targets + i] = source.targets[number * targets + i];
+    record.targets()[place.in_slice * targets + i] = source.targets[number * targets + i];
+}
+
+/// Fills the same place in `kAgendaStepsAThread` steps.
+SNAPFIT_DEVICE void write_rows(const AgendaArguments& arguments, AgendaRow place) {
+  const Teams& teams = arguments.teams;
+  const Batching& batching = teams.batching;
+  const DeviceMember& member = teams.members[teams.member(place.team)];
+  const u32 member_rows = member.row_count;
+  const int end = lesser(place.step + kAgendaStepsAThread, arguments.agenda.steps_with_slices());
+  i64 epoch = teams.epoch(place.team, place.step);
+  u32 step_in_epoch = static_cast<u32>(teams.step(place.team, place.step) - epoch * batching.steps_per_epoch);
+  for (; place.step < end; ++epoch, step_in_epoch = 0) {
+    const RowOrder order(batching, member.settings.seed, epoch, member_rows, member.rows);
+    for (; place.step < end && step_in_epoch < batching.steps_per_epoch; ++place.step, ++step_in_epoch) {
+      const Batch batch = batch_in_epoch(batching, member_rows, epoch, step_in_epoch);
+      // A filler repeats a real row: its values are then as finite as the batch's, and no weight times them is 0.
+      const bool real = place.row < batch.rows;
+      const u32 row = real ? place.row : 0;
+      const u32 number = arguments.source.gathered
+                             ? arguments.source.gathered_batch(batching, teams.position(place.team),
+                                                               teams.step(place.team, place.step)) +
+                                   row
+                             : order(batch.first + row);
+      write_row(arguments, place, number, real);
+    }
+  }
 }
 
 /// What a training step does to a row before the first layer.
@@ -103,14 +123,14 @@ SNAPFIT_DEVICE void pack_row(const Packing& packing, i64 row, i64 destination, c
 
 }  // namespace
 
-/// A thread for each row of the agenda, or for each step if those are more.
+/// A thread for each row of every `kAgendaStepsAThread`th step, or for each step if those are more.
 extern "C" __global__ void write_agenda(const __grid_constant__ AgendaArguments arguments) {
   const u32 steps = arguments.agenda.step_count;
   if (grid_thread() < arguments.teams.count * steps) {
     write_step(arguments, static_cast<int>(grid_thread() / steps), static_cast<int>(grid_thread() % steps));
   }
-  const AgendaRow place = agenda_row(arguments.agenda, grid_thread());
-  if (place.team < arguments.teams.count) write_row(arguments, place);
+  const AgendaRow place = agenda_row(arguments.agenda, grid_thread(), kAgendaStepsAThread);
+  if (place.team < arguments.teams.count) write_rows(arguments, place);
 }
 
 /// A warp for each row.
@@ -123,16 +143,16 @@ extern "C" __global__ void pack_rows(const __grid_constant__ PackRowsArguments a
 /// A warp for each row of the agenda.
 extern "C" __global__ void pack_batches(const __grid_constant__ PackBatchesArguments arguments) {
   const Teams& teams = arguments.teams;
-  const AgendaRow place = agenda_row(arguments.agenda, static_cast<u32>(grid_warp()));
+  const AgendaRow place = agenda_row(arguments.agenda, static_cast<u32>(grid_warp()), 1);
   if (place.team >= teams.count) return;
-  u32& number = place.record.numbers()[place.in_slice];
+  u32& number = place.record(arguments.agenda).numbers()[place.in_slice];
   u32 destination = (place.team * arguments.agenda.step_count + place.step) * teams.batching.size;
   if (place.row < teams.batching.size) {
     destination += place.row;
-    const u64 seed = teams.members[teams.chosen[place.team]].settings.seed;
+    const u64 seed = teams.members[teams.member(place.team)].settings.seed;
     pack_row(arguments.packing, number, destination,
              {changes_images(arguments.augment),
-              jitter_for(arguments.augment, seed, teams.first_step + place.step, place.row),
+              jitter_for(arguments.augment, seed, teams.step(place.team, place.step), place.row),
               masks_of(arguments.agenda.step(place.team, place.step)), place.row});
   }
   __syncwarp();
@@ -141,12 +161,16 @@ extern "C" __global__ void pack_batches(const __grid_constant__ PackBatchesArgum
 
 /// A block of one warp for each slot of each team.
 extern "C" __global__ void sum_losses(const __grid_constant__ SumLossesArguments arguments) {
+  const Teams& teams = arguments.teams;
+  const int team = static_cast<int>(blockIdx.x) / arguments.slots;
+  const i64 epoch = teams.epoch(team, 0) + blockIdx.x % arguments.slots;
+  if (epoch > teams.epoch(team, teams.steps - 1)) return;
   const float* parts = arguments.losses + i64{blockIdx.x} * arguments.parts;
   float sum = 0;
   for (int i = lane_index(); i < arguments.parts; i += 32) sum += parts[i];
   sum = LaneGroup<32>::sum(sum);
   if (lane_index() == 0)
-    arguments.totals[blockIdx.x / arguments.slots * arguments.epochs + blockIdx.x % arguments.slots] += sum;
+    arguments.totals[teams.position(team) * arguments.epochs + epoch - arguments.first_epoch] += sum;
 }
 
 }  // namespace snapfit::fused

@@ -107,7 +107,7 @@ SNAPFIT_DEVICE void sum_replicas(Layers& layers, const ReplicaSum& sum) {
 template <int kBlocks = kPlan.cluster>
 SNAPFIT_DEVICE void train_resident(const TrainArguments& arguments) {
   char* workspace = arguments.workspace + team_index() * kWorkspace.bytes;
-  const MemberState state{arguments.state, arguments.chosen[team_index()]};
+  const MemberState state{arguments.state, arguments.teams.member(team_index())};
   Layers layers;
   layers.for_each([&](auto& layer, auto) { layer.read(state); });
   if constexpr (kBlocks > 1) ClusterSum::open();

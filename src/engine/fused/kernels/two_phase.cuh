@@ -30,7 +30,7 @@ SNAPFIT_DEVICE float row_phase(const Slice& slice, const char* published, const 
 SNAPFIT_DEVICE void train_in_two_phases(const TrainArguments& arguments) {
   char* workspace = arguments.workspace + team_index() * kWorkspace.bytes;
   const bool takes_rows = within<kPlan.row_blocks, kPlan.team>(rank_in_team());
-  const MemberState state{arguments.state, arguments.chosen[team_index()]};
+  const MemberState state{arguments.state, arguments.teams.member(team_index())};
   char* gradients = workspace + kWorkspace.gradients_at;
   WeightPhase weights(state, workspace);
   for_each_convolution([&](auto filters) {

@@ -26,6 +26,11 @@ inline double tile_update(int moments) { return moments == 2 ? 170 : 45 + 10 * m
 /// A multiprocessor issues four warps' instructions at once.
 inline double crowding(int warps) { return ceil_div(warps, 4); }
 
+/// Members that do not fit at once take turns, which nearly fill every launch.
+inline double waves(int members, int at_once) {
+  return members % at_once == 0 || members < at_once ? ceil_div(members, at_once) : 1.0 * members / at_once + 0.15;
+}
+
 }  // namespace cost
 
 /// Hands out aligned stretches of memory.

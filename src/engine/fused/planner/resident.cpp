@@ -178,13 +178,14 @@ int teams_apart(const Plan& plan, const gpu::Limits& limits) {
 /// The time for all members, given that of one alone. A lone block leaves most of its multiprocessor's cycles
 /// unused, so members of one block share multiprocessors as far as they fit.
 Candidate in_waves(const Problem& problem, Plan plan, double step, int registers) {
-  const int rounds = ceil_div(problem.members, teams_apart(plan, problem.limits));
+  const int apart = teams_apart(plan, problem.limits);
   const int fitting =
       std::min({kRegistersInMultiprocessor / (plan.threads() * round_up(registers, 8)),
                 problem.limits.shared_per_multiprocessor / (plan.shared_bytes + 1024), kMostBlocksTogether});
-  const int waves = plan.team == 1 ? ceil_div(rounds, greater(fitting, 1)) : rounds;
-  plan.blocks_per_multiprocessor = ceil_div(rounds, waves);
-  return {plan, step * (waves + (rounds - waves) * plan.warps * kSlowingByWarp)};
+  const int together = plan.team == 1 ? std::clamp(fitting, 1, ceil_div(problem.members, apart)) : 1;
+  plan.blocks_per_multiprocessor = together;
+  return {plan,
+          step * (1 + (together - 1) * plan.warps * kSlowingByWarp) * cost::waves(problem.members, apart * together)};
 }
 
 /// Completes a plan whose team and slices are chosen, and adds it if it fits.

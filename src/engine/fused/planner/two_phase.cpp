@@ -80,8 +80,11 @@ void add_best_patches(const Problem& problem, Plan plan, double slice_cycles, st
           greater(slice_cycles, plan.published_bytes / bandwidth(problem, teams * plan.row_blocks)) + staging + cramped;
       const double step = plan.slices_each * rows + weight_phase_cycles(plan, bandwidth(problem, teams * plan.team)) +
                           2 * (plan.team > 1 ? cost::kTeamBarrier + plan.team : cost::kBlockBarrier);
-      // Sixteen warps hide more of L2's latency than the parts above allow for.
-      const double cycles = ceil_div(problem.members, teams) * step * (plan.warps > 8 && !plan.has_images() ? 0.98 : 1);
+      // Sixteen warps hide more of L2's latency than the parts above allow for, most of all that of parked patches.
+      const double hidden = plan.warps <= 8 || plan.has_images()              ? 1
+                            : plan.patch_warps == 1 && plan.patch_turns() > 1 ? 0.82
+                                                                              : 0.98;
+      const double cycles = cost::waves(problem.members, teams) * step * hidden;
       if (cycles < best.cycles) best = {plan, cycles};
     }
   }
