@@ -1,8 +1,10 @@
 #include "data/labels.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "core/format.hpp"
+#include "data/table/characters.hpp"
 
 namespace snapfit {
 namespace {
@@ -24,7 +26,13 @@ Column categories(std::span<const Label> labels) {
 }  // namespace
 
 Column label_column(std::span<const int> labels) { return categories(labels); }
-Column label_column(std::span<const std::string> labels) { return categories(labels); }
+
+Column label_column(std::span<const std::string> labels) {
+  // A model file holds only UTF-8, and must know its classes again.
+  std::vector<std::string> names(labels.size());
+  std::ranges::transform(labels, names.begin(), table::as_utf8);
+  return categories<std::string>(names);
+}
 
 std::vector<Column> columns_of(const Array& array) {
   std::vector<Column> columns(array.width());

@@ -76,6 +76,11 @@ TEST_F(ImageFolder, HiddenEntriesAreSkippedAndClassesKeepTheirNames) {
   EXPECT_NE(notices.find("Thumbs.db"), std::string::npos);
 }
 
+TEST_F(ImageFolder, ClassNamesBecomeUtf8) {
+  for (const char* path : {"caf\xe8/1.png", "caf\xe9/1.png"}) copy("red.png", path);
+  EXPECT_EQ(labels_of(load_data(folder.path()).train), (Strings{"cafè", "café"}));
+}
+
 TEST_F(ImageFolder, AClassMayBeCalledTrain) {
   for (const char* path : {"bus/1.png", "train/1.png"}) copy("red.png", path);
   EXPECT_EQ(labels_of(load_data(folder.path()).train), (Strings{"bus", "train"}));
