@@ -18,6 +18,8 @@ constexpr std::size_t kMostPoints = 2000;
 constexpr std::size_t kMostMarkedOnLine = 30;
 constexpr double kLeastLogRatio = 20;
 constexpr double kMostTicks = 7;
+/// Ticks more steps than this from zero would need too many digits to tell them apart.
+constexpr double kMostStepsFromZero = 1e5;
 
 struct Tick {
   double value = 0;
@@ -59,18 +61,28 @@ class Scale {
     ticks.reserve(names_.size());
     for (const std::string& name : names_) ticks.push_back({static_cast<double>(ticks.size()), name});
     if (!ticks.empty()) return ticks;
-    const double rough = (high_ - low_) / kMostTicks;
-    const double step = log_ || whole_ ? round_step(std::max(rough, 1.0)) : round_step(rough);
     for (int i = 0; i <= static_cast<int>(kMostTicks); ++i) {
-      const double place = (std::ceil(low_ / step) + i) * step;
+      const double place = (first_step() + i) * step();
       if (place > high_) break;
       const double value = log_ ? std::pow(10, place) : place;
-      ticks.push_back({value, formatted("{:.7g}", value)});
+      ticks.push_back({value, is_far_from_zero() ? formatted("+{:.7g}", i * step()) : formatted("{:.7g}", value)});
     }
     return ticks;
   }
 
+  /// `label`, and what the ticks count from if that is not zero.
+  [[nodiscard]] std::string title(const std::string& label) const {
+    return is_far_from_zero() ? formatted("{}, from {:.15g}", label, first_step() * step()) : label;
+  }
+
  private:
+  [[nodiscard]] double step() const {
+    const double rough = (high_ - low_) / kMostTicks;
+    return round_step(log_ || whole_ ? std::max(rough, 1.0) : rough);
+  }
+  [[nodiscard]] double first_step() const { return std::ceil(low_ / step()); }
+  [[nodiscard]] bool is_far_from_zero() const { return std::abs(first_step()) > kMostStepsFromZero; }
+
   void include(double value) {
     low_ = std::min(low_, value);
     high_ = std::max(high_, value);
@@ -112,9 +124,10 @@ Html draw_axes(const Axis& x, const Axis& y, const Scale& across, const Scale& u
         R"(<path class="grid" d="M{1} {0:.1f}H{2}"/><text x="{3}" y="{0:.1f}" dy="4" text-anchor="end">{4}</text>)",
         up.pixel(tick.value), kLeft, kRight, kLeft - 6, tick.label);
   }
-  svg += Html(R"(<text x="{}" y="{}" text-anchor="middle">{}</text>)", (kLeft + kRight) / 2, kHeight - 6, x.label);
+  svg += Html(R"(<text x="{}" y="{}" text-anchor="middle">{}</text>)", (kLeft + kRight) / 2, kHeight - 6,
+              across.title(x.label));
   svg += Html(R"svg(<text transform="translate(12 {}) rotate(-90)" text-anchor="middle">{}</text>)svg",
-              (kTop + kBottom) / 2, y.label);
+              (kTop + kBottom) / 2, up.title(y.label));
   return svg;
 }
 

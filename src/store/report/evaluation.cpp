@@ -12,6 +12,8 @@ namespace snapfit::report {
 namespace {
 
 constexpr std::size_t kMostMatrixClasses = 40;
+/// The characters that fit side by side above the matrix, shared among its classes.
+constexpr std::size_t kMatrixCharacters = 100;
 constexpr std::size_t kMostListed = 40;
 constexpr std::size_t kMostTargets = 6;
 constexpr std::size_t kMostMistakes = 16;
@@ -29,9 +31,11 @@ std::string target_name(const Report& report, std::size_t target) {
 Html confusion_matrix(const Evaluation& evaluation) {
   Html heading("<th></th>");
   Html rows;
+  std::size_t characters = 0;
   for (std::size_t actual = 0; actual < evaluation.confusion.size(); ++actual) {
     const ClassScore& score = evaluation.classes[actual];
-    heading += Html(R"(<th title="{0}">{0}</th>)", score.name);
+    heading += Html(R"(<th title="{0}"><span>{0}</span></th>)", score.name);
+    characters += score.name.size();
     Html cells(R"(<th title="{0}">{0}</th>)", score.name);
     for (std::size_t predicted = 0; predicted < evaluation.confusion.size(); ++predicted) {
       const std::size_t count = evaluation.confusion[actual][predicted];
@@ -44,7 +48,8 @@ Html confusion_matrix(const Evaluation& evaluation) {
     rows += Html("<tr>{}</tr>\n", cells);
   }
   return figure("Confusion matrix: actual classes down, predicted across",
-                Html(R"(<table class="matrix"><tr>{}</tr>{}</table>)", heading, rows));
+                Html(R"(<table class="matrix"><tr class="{}">{}</tr>{}</table>)",
+                     characters > kMatrixCharacters ? "turned" : "level", heading, rows));
 }
 
 Html commonest_confusions(const Evaluation& evaluation) {
@@ -122,9 +127,21 @@ std::vector<std::size_t> worst_rows(const Evaluation& evaluation) {
   return rows;
 }
 
-std::string numbers_text(const std::vector<double>& values, std::size_t row, std::size_t width) {
+/// With more digits than usual, if it takes those to show how far `value` is from `other`.
+std::string contrasted_text(double value, double other) {
+  constexpr double kUsualDigits = 4;
+  constexpr double kMostDigits = 15;
+  const double digits = std::ceil(std::log10(std::abs(value / (value - other)))) + 2;
+  if (!std::isfinite(digits) || digits <= kUsualDigits) return figure_text(value);
+  const double whole_digits = std::floor(std::log10(std::abs(value))) + 1;
+  return formatted("{:.{}g}", value, static_cast<int>(std::min(std::max(digits, whole_digits), kMostDigits)));
+}
+
+std::string numbers_text(const std::vector<double>& values, const std::vector<double>& others, std::size_t row,
+                         std::size_t width) {
   Cells parts;
-  for (std::size_t i = 0; i < std::min(width, kMostTargets); ++i) parts.push_back(figure_text(values[row * width + i]));
+  for (std::size_t i = row * width; parts.size() < std::min(width, kMostTargets); ++i)
+    parts.push_back(contrasted_text(values[i], others[i]));
   return join(parts) + (width > kMostTargets ? ", ..." : "");
 }
 
@@ -132,7 +149,8 @@ std::string numbers_text(const std::vector<double>& values, std::size_t row, std
 Cells answers(const Evaluation& evaluation, std::size_t row) {
   if (!is_classification(evaluation)) {
     const std::size_t width = targets_of(evaluation);
-    return {numbers_text(evaluation.actual, row, width), numbers_text(evaluation.predicted, row, width)};
+    return {numbers_text(evaluation.actual, evaluation.predicted, row, width),
+            numbers_text(evaluation.predicted, evaluation.actual, row, width)};
   }
   const Predictions& predictions = evaluation.predictions;
   const double actual = evaluation.actual[row];
@@ -175,8 +193,10 @@ Html mistakes(const Report& report) {
     const Cells answer = answers(*report.evaluation, row);
     rows.push_back({std::to_string(row + 1), answer[0], answer[1]});
     if (!pictures) continue;
-    gallery += Html(R"(<div><img alt="row {0}" title="row {0}" src="{1}">is {2}<br><span>said {3}</span></div>)",
-                    row + 1, picture_address(report.rows->array, row), answer[0], answer[1]);
+    const std::vector<std::string>& files = report.rows->files;
+    gallery += Html(R"(<div><img alt="{0}" title="{0}" src="{1}">is {2}<br><span>said {3}</span></div>)",
+                    row < files.size() ? files[row] : formatted("row {}", row + 1),
+                    picture_address(report.rows->array, row), answer[0], answer[1]);
   }
   if (pictures) return Html(R"(<div class="pictures">{}</div>)", gallery);
   if (report.rows != nullptr) add_features(*report.rows, worst, rows);

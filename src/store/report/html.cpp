@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "data/table/characters.hpp"
+
 namespace snapfit::report {
 namespace {
 
@@ -16,23 +18,44 @@ section>div,.cards{{display:flex;flex-wrap:wrap;gap:14px 28px;align-items:flex-s
 .cards{{gap:10px}}.cards div{{background:var(--card);border-radius:6px;padding:8px 14px;color:var(--soft);font-size:13px}}
 .cards b{{display:block;font-size:21px;color:var(--ink)}}
 p{{color:var(--soft);margin:10px 0 0;overflow-wrap:anywhere}}
-figure{{margin:0;max-width:100%;overflow-x:auto}}figcaption{{color:var(--soft);font-size:13px;margin-bottom:4px}}
+figure{{margin:0;max-width:100%;overflow-x:auto}}figcaption{{color:var(--soft);font-size:13px;margin-bottom:4px;max-width:600px;overflow-wrap:anywhere}}
 pre{{background:var(--card);border-radius:6px;padding:10px 14px;margin:0;flex-basis:100%;white-space:pre-wrap;overflow-wrap:anywhere}}
 table{{border-collapse:collapse;font-size:13px;font-variant-numeric:tabular-nums}}
 td,th{{padding:3px 8px;text-align:right;max-width:260px;overflow:hidden;text-overflow:ellipsis;white-space:nowrap}}
 td:first-child,th:first-child{{text-align:left}}th{{color:var(--soft);font-weight:600}}
-.list tr+tr{{border-top:1px solid var(--line)}}.matrix td,.matrix th{{padding:3px 6px;max-width:90px}}
+.list tr+tr{{border-top:1px solid var(--line)}}.matrix td,.matrix th{{padding:3px 6px;max-width:160px}}
+.turned th{{vertical-align:bottom}}.turned span{{display:inline-block;writing-mode:vertical-rl;rotate:180deg;max-height:160px;overflow:hidden;text-overflow:ellipsis}}
 .bars i{{display:block;height:12px;min-width:1px;border-radius:2px;background:var(--first)}}
 .pictures{{display:flex;flex-wrap:wrap;gap:10px}}.pictures div{{width:112px;font-size:12px;overflow-wrap:anywhere}}
-.pictures img{{display:block;width:84px;image-rendering:pixelated;border-radius:4px}}.pictures span{{color:var(--bad)}}
+.pictures img{{display:block;width:84px;max-height:112px;object-fit:contain;image-rendering:pixelated;border-radius:4px}}.pictures span{{color:var(--bad)}}
 svg{{max-width:100%;height:auto}}svg text{{font-size:12px;fill:var(--soft)}}svg .grid{{stroke:var(--line)}}
 )";
+
+/// A cell with more than this may be cut off.
+constexpr std::size_t kSurelyShownBytes = 20;
+
+/// The marks that set the direction of writing would also turn round the text and figures after a name.
+std::string without_direction_marks(std::string text) {
+  constexpr std::string_view kReplacement = "\uFFFD";
+  for (std::size_t at = text.find('\xE2'); at != std::string::npos; at = text.find('\xE2', at + 1)) {
+    const std::string_view letter = std::string_view(text).substr(at, kReplacement.size());
+    if ((letter >= "\xE2\x80\xAA" && letter <= "\xE2\x80\xAE") ||
+        (letter >= "\xE2\x81\xA6" && letter <= "\xE2\x81\xA9")) {
+      text.replace(at, letter.size(), kReplacement);
+    }
+  }
+  return text;
+}
+
+Html cell(std::string_view tag, const std::string& text) {
+  return Html(text.size() > kSurelyShownBytes ? R"(<{0} title="{1}">{1}</{0}>)" : "<{0}>{1}</{0}>", tag, text);
+}
 
 }  // namespace
 
 std::string Html::inert(std::string_view text) {
   std::string escaped;
-  for (const char letter : text) {
+  for (const char letter : without_direction_marks(snapfit::table::as_utf8(std::string(text)))) {
     switch (letter) {
       case '&': escaped += "&amp;"; break;
       case '<': escaped += "&lt;"; break;
@@ -49,7 +72,7 @@ Html table(const std::vector<Cells>& rows) {
   Html body;
   for (const Cells& row : rows) {
     Html cells;
-    for (const std::string& cell : row) cells += Html(body.empty() ? "<th>{}</th>" : "<td>{}</td>", cell);
+    for (const std::string& text : row) cells += cell(body.empty() ? "th" : "td", text);
     body += Html("<tr>{}</tr>\n", cells);
   }
   return Html(R"(<table class="list">{}</table>)", body);
@@ -69,7 +92,7 @@ Html bars(const std::vector<Bar>& entries) {
   for (const Bar& bar : entries) largest = std::max(largest, bar.size);
   Html rows;
   for (const Bar& bar : entries) {
-    rows += Html(R"(<tr><td>{}</td><td>{}</td><td><i style="width:{:.0f}px"></i></td></tr>)", bar.name, bar.label,
+    rows += Html(R"(<tr>{}<td>{}</td><td><i style="width:{:.0f}px"></i></td></tr>)", cell("td", bar.name), bar.label,
                  bar.size > 0 ? kLongestPixels * bar.size / largest : 0);
   }
   return Html(R"(<table class="bars">{}</table>)", rows);
