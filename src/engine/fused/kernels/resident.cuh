@@ -16,18 +16,8 @@ constexpr bool kUpdateAtOnce = kPlan.updates_at_once != 0;
 template <int kBlocks = kPlan.cluster>
 SNAPFIT_DEVICE void forward(const Slice& slice, const Layers& layers, const RowFeed& feed, ClusterSum& sum) {
   const char* published = in_shared(kPlan.published_at);
-  // The barrier shows that every block is done with the stage that is filled next. The last warp fills it
-  // when it has time to spare: at once if the rows are urgent and it has no weights, else during the exchange.
-  constexpr bool kUrgent = kPlan.stages == 2 && WarpProduct<kLayer<0>.forward>::kWarpsUsed < kWarps;
-  const bool refills_early = kUrgent && warp_index() == kWarps - 1;
-  const auto refill = [&] {
-    cluster_wait();
-    feed.refill_cluster();
-  };
-  if constexpr (kBlocks > 1) {
-    cluster_arrive_relaxed();
-    if (refills_early) refill();
-  }
+  // The barrier shows that every block is done with the stage that is filled next, during the exchange.
+  if constexpr (kBlocks > 1) cluster_arrive_relaxed();
   if constexpr (kPlan.first_in_registers != 0) {
     forward_layer<0>(slice, static_cast<const ResidentLayer<0>&>(layers), published);
   } else {
@@ -38,7 +28,8 @@ SNAPFIT_DEVICE void forward(const Slice& slice, const Layers& layers, const RowF
     multiply<kLayer<kSecond>.forward, true>(
         published_weights<kSecond>(published), published_biases<kSecond>(published), outputs_of<0>(),
         [&](int tile, int group, const Sums& part) { sum.contribute(tile, group, part); });
-    if (!refills_early) refill();
+    cluster_wait();
+    feed.refill_cluster();
     sum.collect([&](int tile, int group, const Sums& total) { finish_forward<kSecond>(slice, tile, group, total); });
   }
   forward_from<(kBlocks > 1 ? 2 : 1)>(slice, published);
