@@ -61,7 +61,8 @@ bool parse_class_weight(Text text) {
 }
 
 DateOrder parse_date_order(Text text) {
-  if (text != "dmy" && text != "mdy") fail("expected dmy or mdy, not '{}'", text);
+  if (text == "ymd") return DateOrder::year_first;
+  if (text != "dmy" && text != "mdy") fail("expected dmy, mdy or ymd, not '{}'", text);
   return text == "dmy" ? DateOrder::day_first : DateOrder::month_first;
 }
 
@@ -134,7 +135,7 @@ FlagGroup data_flags(LoadOptions& load) {
                [&](Text text) { load.separator = parse_character(text); }},
               {"--decimal", "CHARACTER", "The decimal mark, '.' or ',' (default: detected)",
                [&](Text text) { load.decimal = parse_character(text); }},
-              {"--date-order", "dmy|mdy", "Whether 01/02/2024 is in February or January (default: detected)",
+              {"--date-order", "dmy|mdy|ymd", "The order of day, month and year in 01/02/03 (default: detected)",
                [&](Text text) { load.date_order = parse_date_order(text); }},
               {"--header", "", "The first row holds names (default: detected)",
                [&](Text /*value*/) { load.header = true; }},

@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include "console.hpp"
@@ -84,9 +85,15 @@ void append_field(std::string& text, const Field& field, const Predictions& pred
   }
 }
 
+/// `name`, after as many of `prefix` as make it new among `taken`.
+std::string claim_name(std::string name, std::string_view prefix, std::set<std::string>& taken) {
+  while (!taken.insert(name).second) name.insert(0, prefix);
+  return name;
+}
+
 }  // namespace
 
-PredictionCsv::PredictionCsv(const Model& model, CsvChoices choices) {
+PredictionCsv::PredictionCsv(const Model& model, CsvChoices choices, Notify notify) : notify_(std::move(notify)) {
   if (choices.spread && model.members() < 2) fail("--spread needs an ensemble: train one with --ensemble N");
   switch (model.task()) {
     case Task::classification: fields_ = class_fields(model.class_names(), choices); break;
@@ -98,7 +105,8 @@ PredictionCsv::PredictionCsv(const Model& model, CsvChoices choices) {
 
 void PredictionCsv::print_rows(const RowChunk& chunk, const Predictions& predictions) {
   const bool with_files = !chunk.data.files.empty() && keep_.empty();
-  std::string text = std::exchange(started_, true) ? "" : header(with_files);
+  std::string text =
+      std::exchange(started_, true) ? "" : header(with_files ? std::vector<std::string>{"file"} : chunk.kept_names);
   for (std::size_t row = 0; row < predictions.rows; ++row) {
     if (with_files) text += csv_cell(chunk.data.files[row]) + ',';
     for (const std::vector<std::string>& cells : chunk.kept) text += csv_cell(cells[row]) + ',';
@@ -116,14 +124,20 @@ void PredictionCsv::print_rows(const RowChunk& chunk, const Predictions& predict
 }
 
 void PredictionCsv::finish() {
-  if (!std::exchange(started_, true)) print(header(false));
+  if (!std::exchange(started_, true)) print(header(keep_));
 }
 
-std::string PredictionCsv::header(bool with_files) const {
-  std::vector<std::string> names;
-  if (with_files) names.emplace_back("file");
-  for (const std::string& name : keep_) names.push_back(csv_cell(name));
-  for (const Field& field : fields_) names.push_back(csv_cell(field.name));
+/// Readers of CSV go by name, so none comes twice. The model's own columns keep theirs.
+std::string PredictionCsv::header(const std::vector<std::string>& kept) const {
+  std::set<std::string> taken;
+  std::vector<std::string> names(kept.size());
+  const auto claim = [&](const std::string& name, std::string_view prefix) {
+    const std::string claimed = claim_name(name, prefix, taken);
+    if (claimed != name) notify_(formatted("the output has two columns named '{}', so one is '{}'", name, claimed));
+    return csv_cell(claimed);
+  };
+  for (const Field& field : fields_) names.push_back(claim(field.name, "predicted_"));
+  for (std::size_t i = 0; i < kept.size(); ++i) names[i] = claim(kept[i], "input_");
   return join(names, ",") + "\n";
 }
 

@@ -17,7 +17,7 @@ struct CsvChoices {
 class PredictionCsv {
  public:
   /// Throws InputError if `choices` ask for what the model cannot give.
-  PredictionCsv(const Model& model, CsvChoices choices);
+  PredictionCsv(const Model& model, CsvChoices choices, Notify notify);
 
   /// Prints a line for each row, and before the first of all the header.
   void print_rows(const RowChunk& chunk, const Predictions& predictions);
@@ -33,8 +33,9 @@ class PredictionCsv {
   };
 
  private:
-  [[nodiscard]] std::string header(bool with_files) const;
+  [[nodiscard]] std::string header(const std::vector<std::string>& kept) const;
 
+  Notify notify_;
   std::vector<std::string> keep_;
   std::vector<Field> fields_;
   bool started_ = false;

@@ -92,7 +92,7 @@ class ChunkNotices {
 int run_predict(const PredictFlags& flags) {
   const ModelUse& use = flags.use;
   const Model model = load_model(use);
-  PredictionCsv csv(model, flags.csv);
+  PredictionCsv csv(model, flags.csv, use.output.notices());
   const LoadOptions load = completed(use.load, use.runtime, use.output);
   ChunkNotices notices(use.output.notices());
   const PredictOptions options = {.runtime = use.runtime,

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "snapfit/network.hpp"
+#include "snapfit/packed_vector.hpp"
 
 namespace snapfit {
 
@@ -40,13 +41,14 @@ struct Array {
 
 enum class ColumnKind { number, category, date, identifier, text };
 
-/// Whether 01/02/2024 is in February or in January.
-enum class DateOrder { unknown, day_first, month_first };
+/// Whether 01/02/03 is in February 2003, January 2003 or February 2001.
+enum class DateOrder { unknown, day_first, month_first, year_first };
 
 /// How a file wrote a column. A model remembers it, to settle later files that are too short to tell.
 struct Spelling {
   char decimal = '.';
   DateOrder date_order = DateOrder::unknown;
+  std::string unit{};  ///< What its numbers carried, such as "kg", "$" or "%".
   bool operator==(const Spelling&) const = default;
 };
 
@@ -54,8 +56,8 @@ struct Spelling {
 struct Column {
   std::string name;
   ColumnKind kind = ColumnKind::number;
-  std::vector<double> numbers{};      ///< Numbers, or dates as days since 1970. NaN is a gap.
-  std::vector<std::int32_t> codes{};  ///< Categories, as indices into `levels`. -1 is a gap.
+  PackedVector<double> numbers{};      ///< Numbers, or dates as days since 1970. NaN is a gap.
+  PackedVector<std::int32_t> codes{};  ///< Categories, as indices into `levels`. -1 is a gap.
   std::vector<std::string> levels{};
   Spelling spelling{};
 

@@ -93,6 +93,7 @@ struct RowChunk {
   Dataset data;  ///< Features only.
   /// For each kept column, each row's cell as the file has it.
   std::vector<std::vector<std::string>> kept;
+  std::vector<std::string> kept_names;  ///< As the file has them, however they were asked for.
 };
 
 /// Like `load_data_for`, for predicting: no row is dropped, and a table is read a few megabytes at a

@@ -65,7 +65,8 @@ struct SweepProgress {
 struct Rank {
   int index = 0;
   int count = 1;
-  int local = 0;  ///< Its place among those on its own machine, which chooses its GPU.
+  int local = 0;         ///< Its place among those on its own machine, which chooses its GPU.
+  std::string launch{};  ///< The same for ranks that were started together. It tells their work from an earlier run's.
 
   /// What mpirun or srun put in the environment, or the only rank if neither started this process.
   static Rank from_environment();

@@ -1,16 +1,15 @@
 // Arrays and frames as data sets, by the rules that files are read by.
 #include <algorithm>
-#include <cmath>
-#include <limits>
 
 #include "core/format.hpp"
 #include "core/limits.hpp"
 #include "data/array/arrange.hpp"
 #include "data/encoding/columns.hpp"
-#include "data/table/dates.hpp"
 #include "data/table/identifiers.hpp"
+#include "data/table/levels.hpp"
 #include "module.hpp"
 #include "store/model_parts.hpp"
+#include "text_columns.hpp"
 
 namespace snapfit::python {
 namespace {
@@ -27,42 +26,14 @@ Column number_column(const std::string& name, const Vector<double>& values, bool
   return {.name = name, .kind = are_dates ? ColumnKind::date : ColumnKind::number, .numbers = copy_of(values)};
 }
 
-/// As in a file, an empty text is a gap, and equal texts are one category.
+/// As in a file, equal texts are one category.
 Column category_column(const std::string& name, const Vector<std::int32_t>& codes,
                        const std::vector<std::string>& levels) {
   Column column{.name = name, .kind = ColumnKind::category, .codes = copy_of(codes), .levels = levels};
   check_column(column, column.size());
-  column.levels.clear();
-  std::unordered_map<std::string_view, std::int32_t> known = {{"", -1}};
-  std::vector<std::int32_t> places;
-  for (const std::string& level : levels) {
-    const auto [entry, is_new] = known.try_emplace(level, static_cast<std::int32_t>(column.levels.size()));
-    if (is_new) column.levels.push_back(level);
-    places.push_back(entry->second);
-  }
-  for (std::int32_t& code : column.codes) code = code < 0 ? code : places[code];
+  table::rename_levels(column,
+                       [](const std::string& level) { return level.empty() ? std::nullopt : std::optional(level); });
   return column;
-}
-
-/// Turns categories into dates if each of them is one. `order` settles those that read in two ways.
-void read_dates(Column& column, DateOrder order) {
-  if (column.kind != ColumnKind::category || column.levels.empty()) return;
-  std::vector<table::DateReading> dates;
-  for (const std::string& level : column.levels) {
-    const table::DateReading& date = dates.emplace_back(table::parse_date(level));
-    if (!date.is_date()) return;
-    if (!date.day_first || !date.month_first) order = date.day_first ? DateOrder::day_first : DateOrder::month_first;
-  }
-  for (std::size_t i = 0; i < dates.size(); ++i) {
-    if (dates[i].in(order)) continue;
-    fail("the order of day and month in {} of column {} is unclear: convert it to dates, or name it in categorical",
-         in_quotes(column.levels[i]), in_quotes(column.name));
-  }
-  Column days{.name = column.name, .kind = ColumnKind::date, .spelling = {.date_order = order}};
-  for (const std::int32_t code : column.codes) {
-    days.numbers.push_back(code < 0 ? std::numeric_limits<double>::quiet_NaN() : *dates[code].in(order));
-  }
-  column = std::move(days);
 }
 
 using Names = std::vector<std::string>;
@@ -71,28 +42,36 @@ bool has(const Names& names, const std::string& name) { return std::ranges::find
 
 /// Settles the kinds of a table that a new model will be trained on.
 void settle_kinds(Rows& rows, const Names& categorical, const Names& numeric) {
+  const Notify notify = collect_into(rows.notices);
+  table::GapWords gaps;
   for (Column& column : rows.data.columns) {
-    const bool is_category = column.kind == ColumnKind::category;
-    if (has(categorical, column.name)) {
-      if (!is_category) column = as_categories(column);
+    if (column.kind != ColumnKind::category) {
+      if (has(categorical, column.name)) column = as_categories(column);
+    } else if (has(categorical, column.name)) {
+      table::clean_levels(column);
     } else if (has(numeric, column.name)) {
-      std::size_t words = 0;
-      if (is_category) column = as_numbers(column, &words);
+      force_numbers(column, notify);
     } else {
-      read_dates(column, DateOrder::unknown);
+      infer_kind(column, gaps, notify);
     }
+  }
+  for (Column& column : rows.data.columns) {
+    if (column.kind == ColumnKind::category)
+      table::mark_gaps(column, has(categorical, column.name) ? table::GapWords() : gaps);
   }
   Names spared = categorical;
   spared.insert(spared.end(), numeric.begin(), numeric.end());
-  drop_identifiers(rows.data, collect_into(rows.notices), spared);
+  drop_identifiers(rows.data, notify, spared);
+  drop_empty_columns(rows.data, notify, spared);
 }
 
-/// Gives a table's columns the kinds that `like` was trained on, where the library does not.
-void settle_like(Rows& rows, const std::vector<Feature>& like) {
+/// Gives a table's columns of text the kinds that `like` was trained on.
+void settle_like(Rows& rows, const std::vector<Feature>& like, const Names& numeric) {
   const NameIndex index(names_of(rows.data.columns));
   for (const Feature& feature : like) {
-    const auto place = feature.kind == ColumnKind::date ? index.find(feature.name) : std::nullopt;
-    if (place) read_dates(rows.data.columns[*place], feature.spelling.date_order);
+    const auto place = index.find(feature.name);
+    if (!place || rows.data.columns[*place].kind != ColumnKind::category) continue;
+    read_like(rows.data.columns[*place], feature, has(numeric, feature.name), collect_into(rows.notices));
   }
 }
 
@@ -100,7 +79,9 @@ std::vector<Feature> features_of(const Rows& rows) {
   std::vector<Feature> features;
   features.reserve(rows.data.columns.size());
   for (const Column& column : rows.data.columns) {
-    features.push_back({.name = column.name, .kind = column.kind, .spelling = column.spelling});
+    Feature& feature =
+        features.emplace_back(Feature{.name = column.name, .kind = column.kind, .spelling = column.spelling});
+    feature.levels = column.levels;
   }
   return features;
 }
@@ -147,8 +128,10 @@ void bind_rows(nb::module_& module) {
       .def("set_groups", [](Rows& rows, const Column& column) { rows.data.groups = column; })
       .def("set_weights", [](Rows& rows, const Vector<float>& weights) { rows.data.weights = copy_of(weights); })
       .def("settle_kinds", settle_kinds)
-      .def("settle_like", [](Rows& rows, const Model& model) { settle_like(rows, model.parts().encoding.features); })
-      .def("settle_like", [](Rows& rows, const Rows& other) { settle_like(rows, features_of(other)); })
+      .def("settle_like", [](Rows& rows, const Model& model,
+                             const Names& numeric) { settle_like(rows, model.parts().encoding.features, numeric); })
+      .def("settle_like",
+           [](Rows& rows, const Rows& other, const Names& numeric) { settle_like(rows, features_of(other), numeric); })
       .def("__len__", [](const Rows& rows) { return rows.data.rows(); })
       .def_prop_ro("is_table", [](const Rows& rows) { return rows.data.array.shape.empty(); })
       .def_prop_ro("pixel_shape", pixel_shape)

@@ -230,6 +230,8 @@ class Estimator(BaseEstimator):
         """Read rows as the training rows were read. A frame's columns are matched by name."""
         X = _rows.unwrapped(X)
         known = list(getattr(self, "feature_names_in_", ()))
+        columns = known or (_numbered_names(self.n_features_in_) if like.is_table else [])
+        numeric = _rows.chosen_names("numeric", self.numeric, columns) if like.is_table else []
         if known and _frames.is_frame(X) and not _frames.is_numbered(X):
             names = _frames.column_names(X)
             needed = set(like.feature_names if isinstance(like, Model) else known)
@@ -237,7 +239,7 @@ class Estimator(BaseEstimator):
             if isinstance(like, Rows):
                 ignored.update(_rows.chosen_names("ignore", self.ignore, known))
             rows = _rows.table_rows(X, names, ignored)
-            rows.settle_like(like)
+            rows.settle_like(like, numeric)
             return rows
         array = _rows.as_array(X, least_rows=0, may_hold_text=like.is_table)
         width = int(np.prod(array.shape[1:]))
@@ -245,7 +247,9 @@ class Estimator(BaseEstimator):
             name = type(self).__name__
             raise InputError(f"X has {width} features, but {name} is expecting {self.n_features_in_} features as input")
         if like.is_table:
-            return _rows.table_rows(array.reshape(-1, width), known or _numbered_names(width), ())
+            rows = _rows.table_rows(array.reshape(-1, width), columns, ())
+            rows.settle_like(like, numeric)
+            return rows
         if getattr(self, "_trained_on_bytes", False) and array.dtype.kind == "f" and array.max(initial=0) > 1:
             warn_of(["the model was trained on bytes divided by 255, but X has floats above 1, which are not divided"])
         return _rows.array_rows(array, (), like.pixel_shape)

@@ -18,7 +18,6 @@ Column categories(std::span<const Label> labels) {
     code = static_cast<std::int32_t>(column.levels.size());
     column.levels.push_back(formatted("{}", label));
   }
-  column.codes.reserve(labels.size());
   for (const Label& label : labels) column.codes.push_back(codes.at(label));
   return column;
 }
@@ -38,10 +37,11 @@ std::vector<Column> columns_of(const Array& array) {
   std::vector<Column> columns(array.width());
   for (std::size_t i = 0; i < columns.size(); ++i) {
     columns[i].name = columns.size() == 1 ? "target" : formatted("target_{}", i);
-    columns[i].numbers.resize(array.rows);
+    std::vector<double> numbers(array.rows);
     visit_values(array, [&](auto values) {
-      for (std::size_t row = 0; row < array.rows; ++row) columns[i].numbers[row] = values[row * columns.size() + i];
+      for (std::size_t row = 0; row < array.rows; ++row) numbers[row] = values[row * columns.size() + i];
     });
+    columns[i].numbers = std::move(numbers);
   }
   return columns;
 }

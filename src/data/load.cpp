@@ -211,6 +211,7 @@ RowChunks::RowChunks(const Encoding& encoding, const std::string& source, const 
   for (const std::string& column : keep) {
     if (column != "file" || chunk.data.files.empty()) fail("{} has no column '{}' to keep", source, column);
     chunk.kept.push_back(chunk.data.files);
+    chunk.kept_names.push_back(column);
   }
   if (chunk.data.rows() > 0) whole_ = std::move(chunk);
 }

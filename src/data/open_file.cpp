@@ -85,7 +85,9 @@ bool may_be_cifar(std::string_view head, std::string_view name) {
   if (cifar_file_kind(name) != CifarFile::none) return true;
   const FileFormat format = format_of(head);
   if (format == FileFormat::binary) return head.find_first_not_of('\0') != std::string_view::npos;
-  return format == FileFormat::text && (name.ends_with(".bin") || head[0] != '\t');
+  // Text may start with a tab, or with the zero that big-endian UTF-16 has before each letter.
+  const bool may_start_text = head[0] == '\t' || (head[0] == 0 && head[1] != 0 && head[2] == 0);
+  return format == FileFormat::text && (name.ends_with(".bin") || !may_start_text);
 }
 
 Dataset read_lone_batch(FileReader& file, const Request& request) {

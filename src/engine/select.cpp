@@ -11,6 +11,14 @@ void require_gpu(const Runtime& runtime) {
   if (const Refusal reason = gpu::why_unavailable(runtime)) fail<DeviceError>("cannot use the GPU: {}", *reason);
 }
 
+/// Said once, this is clearer than each engine's own refusal.
+void require_precision(const Runtime& runtime) {
+  if (!why_not_fp32(runtime)) return;
+  const std::string_view name = name_of(runtime.precision);
+  if (runtime.device == Device::cpu) fail("--precision {} needs a GPU: the CPU computes in fp32", name);
+  if (const Refusal reason = gpu::why_unavailable(runtime)) fail("--precision {} needs a GPU: {}", name, *reason);
+}
+
 template <class AnyJob>
 const Backend& named_backend(const AnyJob& job) {
   const Runtime& runtime = job.runtime;
@@ -32,6 +40,7 @@ template <class AnyJob>
 const Backend& select(const AnyJob& job, const Notify& explain) {
   if (job.runtime.device == Device::cuda) require_gpu(job.runtime);
   if (job.runtime.engine != "auto") return named_backend(job);
+  require_precision(job.runtime);
   std::vector<std::string> reasons;
   for (const Backend* backend : backends()) {
     if (job.runtime.device != Device::automatic && job.runtime.device != backend->device()) continue;

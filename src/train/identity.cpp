@@ -13,8 +13,8 @@ constexpr std::string_view kPrefix = "run.";
 
 void add_column(const Column& column, Checksum& sum) {
   sum.add(column.name);
-  sum.add(column.numbers);
-  sum.add(column.codes);
+  sum.add(column.numbers.to_vector());
+  sum.add(column.codes.to_vector());
   for (const std::string& level : column.levels) sum.add({level.c_str(), level.size() + 1});
 }
 

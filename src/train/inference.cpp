@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "core/parallel.hpp"
+#include "data/encoding/output_scaling.hpp"
 #include "engine/select.hpp"
 #include "train/metrics.hpp"
 #include "train/running_moments.hpp"
@@ -66,12 +67,9 @@ double output_for(const Encoding& encoding, std::span<const double> values, std:
     // The complement is only as fine as a double near 1.
     return bounded_log(probability) - std::log(std::max(1 - probability, std::numeric_limits<double>::epsilon() / 2));
   }
-  const std::size_t count = encoding.targets.size();
-  const Target& target = encoding.targets[encoding.loss == Loss::quantile ? i / encoding.quantiles.size() : i % count];
-  if (encoding.loss == Loss::poisson || (encoding.loss == Loss::gaussian && i >= count)) {
-    return bounded_log(values[i] / target.scale);
-  }
-  return (values[i] - target.center) / target.scale;
+  const auto [is_logarithm, center, scale] = output_scaling(encoding, i);
+  const double scaled = (values[i] - center) / scale;
+  return is_logarithm ? bounded_log(scaled) : scaled;
 }
 
 }  // namespace

@@ -76,7 +76,9 @@ Dataset load_data_for(const Model& model, const std::string& source, const LoadO
 void for_each_chunk(const Model& model, const std::string& source, const LoadOptions& options,
                     const std::vector<std::string>& keep, const std::function<void(const RowChunk&)>& visit) {
   RowChunks chunks(model.parts().encoding, source, options, keep);
-  while (std::optional<TableChunk> chunk = chunks.next()) visit({std::move(chunk->data), std::move(chunk->kept)});
+  while (std::optional<TableChunk> chunk = chunks.next()) {
+    visit({std::move(chunk->data), std::move(chunk->kept), std::move(chunk->kept_names)});
+  }
 }
 
 }  // namespace snapfit

@@ -6,6 +6,7 @@
 #include "core/format.hpp"
 #include "core/limits.hpp"
 #include "core/pixels.hpp"
+#include "data/encoding/columns.hpp"
 #include "data/encoding/encode.hpp"
 #include "train/metrics.hpp"
 
@@ -33,6 +34,12 @@ Splitter make_splitter(const Dataset& data, const EncodingOptions& encoding, u64
   plain.style = {};
   plain.notify = {};
   return {data, class_indices(fit_encoding(data, plain), data), seed};
+}
+
+void mention_idle_groups(const Dataset& data, const Notify& notify) {
+  if (!data.groups || !notify) return;
+  notify(formatted("no rows are held out, so the groups in {} play no part (a share for --validation holds some out)",
+                   in_quotes(data.groups->name)));
 }
 
 Encoding fit_encoding_on(const Dataset& data, const EncodingOptions& options, const RowSubset& rows) {

@@ -32,6 +32,9 @@ EncodingOptions encoding_options(const Recipe& recipe, const Network& own, const
 
 Splitter make_splitter(const Dataset& data, const EncodingOptions& encoding, u64 seed);
 
+/// For a run that holds no rows out, where groups would otherwise vanish without a word.
+void mention_idle_groups(const Dataset& data, const Notify& notify);
+
 /// Fits on `rows` alone.
 Encoding fit_encoding_on(const Dataset& data, const EncodingOptions& options, const RowSubset& rows);
 

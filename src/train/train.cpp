@@ -71,6 +71,7 @@ Plan make_plan(const Recipe& recipe, const Network& own, const Dataset& data, co
   EncodingOptions encoding = encoding_options(recipe, own, options);
   if (options.warm_start != nullptr) encoding.task = options.warm_start->task();
   const std::vector<Split> splits = choose_splits(data, recipe, encoding, options);
+  if (splits.front().validation_rows == nullptr) mention_idle_groups(data, options.notify);
   Design design;
   if (options.warm_start != nullptr) {
     design = warm_design(own, options.warm_start->parts(), data);

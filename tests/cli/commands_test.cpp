@@ -112,6 +112,18 @@ TEST_F(Commands, PredictQuotesTextAndKeepsItUnchanged) {
   EXPECT_EQ(lines_of(output("snapfit predict m ask.csv --probabilities")).at(0), R"(prediction,"a,b","say ""hi""")");
 }
 
+TEST_F(Commands, PredictNeverRepeatsAName) {
+  write("t.csv", "x,prediction,kind\n1,5,x\n2,6,prediction\n3,7,x\n");
+  output("snapfit train t.csv --target kind --model 'dense(2)' --epochs 1 --out m");
+  EXPECT_EQ(header("snapfit predict m t.csv --keep X,prediction --probabilities"),
+            Cells({"input_x", "input_prediction", "prediction", "predicted_prediction", "x"}));
+}
+
+TEST_F(Commands, GroupsWithNothingHeldOutAreMentioned) {
+  EXPECT_TRUE(holds(run(kHouses + "--epochs 1 --group agent").err, "groups in 'agent' play no part"));
+  EXPECT_FALSE(holds(run(kHouses + "--epochs 1 --group agent --validation 0.2").err, "play no part"));
+}
+
 TEST_F(Commands, PredictAddsProbabilitiesAndSpread) {
   output("snapfit train " + kFlowers + "--ensemble 3 --out m");
   const Cells lines = lines_of(output("snapfit predict m flowers.csv --probabilities --spread"));
@@ -164,6 +176,13 @@ TEST_F(Commands, InspectTellsModelsFromData) {
   EXPECT_EQ(data.at("rows"), 200);
   EXPECT_EQ(data.at("columns").back().at("target"), true);
   EXPECT_TRUE(holds(output("cat houses.csv | snapfit inspect -"), "district"));
+}
+
+TEST_F(Commands, BigEndianTextIsNoBatchOfImages) {
+  std::string wide;
+  for (const char c : read("houses.csv")) wide += {'\0', c};
+  write("wide.csv", wide);
+  EXPECT_EQ(output("snapfit inspect wide.csv"), output("snapfit inspect houses.csv"));
 }
 
 TEST_F(Commands, DevicesSaysWhyThereIsNoGpu) {

@@ -32,7 +32,7 @@ TEST_F(Failures, BadFlagsAreNamed) {
                                  "--separator ab",
                                  "--class-weight heavy",
                                  "--loss hinge",
-                                 "--date-order ymd",
+                                 "--date-order ydm",
                                  "--out ''",
                                  "--model 'dense(8) rleu'"}) {
     EXPECT_TRUE(refuses(kTrain + flag, {flag.substr(0, flag.find(' ')) + ": "}));
@@ -69,6 +69,7 @@ TEST_F(Failures, TheFilesOfADataFolderSurvive) {
 TEST_F(Failures, TheCauseIsNamedOnce) {
   EXPECT_TRUE(refuses("snapfit sweep flowers.csv --vary seed=4..1", {"error: --vary 'seed=4..1'"}));
   EXPECT_TRUE(refuses(kTrain + "--augment spin", {"error: --augment takes"}));
+  EXPECT_TRUE(refuses(kTrain + "--precision bf16", {"error: --precision bf16 needs a GPU"}));
   write("t.csv", "x,y\n1,2\n3,4\n");
   EXPECT_TRUE(refuses("snapfit train t.csv --target y --ignore x", {"t.csv has no feature column"}));
 }

@@ -149,7 +149,7 @@ TEST(Synthetic, RegressionIsSeededAndMostlyNonlinear) {
   const auto [train, test] = load_data("synthetic");
   ASSERT_EQ(train.array.rows, 100'000U);
   ASSERT_EQ(train.array.shape, Shape{50});
-  const Values& y = train.targets.at(0).numbers;
+  const Values y = train.targets.at(0).numbers.to_vector();
   EXPECT_TRUE(load_data("synthetic", {.threads = 1}).train.targets[0].numbers == y);
   EXPECT_NE(test.value().targets.at(0).numbers[0], y[0]);
 

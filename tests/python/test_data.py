@@ -53,6 +53,38 @@ def test_a_frame_gives_the_model_that_its_file_gives(read):
     np.testing.assert_allclose(cli_predictions("python.safetensors", "houses.csv"), expected, rtol=1e-5)
 
 
+@pytest.mark.parametrize("read", [pd.read_csv, lambda path: pl.read_csv(path, infer_schema=False)])
+def test_text_in_a_frame_is_read_as_in_a_file(read):
+    X, y = houses()
+    messy = {
+        "area": X.area.map("{:.2f}".format).replace("nan", "?"),
+        "city": " " + X.city.fillna("?"),
+        "sold": X.sold.dt.strftime("%d %b %Y").fillna("-"),
+        "fee": (X.rooms * 750).map("${:,}".format),
+        "garden": X.garden.map({True: "yes ", False: "No"}),
+    }
+    pd.DataFrame(messy).assign(price=y).to_csv("houses.csv", index=False)
+    command("train", "houses.csv", "--target", "price", "--preset", "quick", *FLAGS)
+    frame = read("houses.csv")
+    estimator = regressor(None, preset="quick", epochs=3, random_state=7, ignore=["price"]).fit(frame, y)
+    assert_same_weights(estimator)
+    expected = cli_predictions("cli.safetensors", "houses.csv")
+    for rows in (frame, frame[list(messy)].to_numpy()):
+        np.testing.assert_allclose(snapfit.load("cli.safetensors").predict(rows), expected, rtol=1e-5)
+
+
+def test_a_stray_word_in_a_frame_is_never_silent():
+    X, y = houses()
+    X = X.astype({"area": object})
+    X.loc[4, "area"] = "large"
+    with pytest.raises(ValueError, match="'area' holds numbers, but also 'large' in row 5.*`numeric`"):
+        regressor().fit(X, y)
+    with pytest.warns(snapfit.DataWarning, match="1 cell in column 'area' as gaps"):
+        predictions = regressor(numeric=["area"]).fit(X, y).predict(X)
+    clean = X.assign(area=pd.to_numeric(X.area, errors="coerce"))
+    np.testing.assert_array_equal(predictions, regressor().fit(clean, y).predict(clean))
+
+
 @pytest.mark.parametrize(("shape", "dtype"), [((6, 7), np.uint8), ((6, 7, 3), np.uint8), ((3, 6, 7), np.int64)])
 def test_images_give_the_file_that_the_command_line_gives(shape, dtype):
     X, y = images(shape)

@@ -58,7 +58,7 @@ TEST(Evaluate, AnEnsemblesMetricsAreThoseOfItsPredictions) {
   EXPECT_NEAR(classified.metrics.at("log_loss"), log_loss, 1e-6);
 
   const Dataset data = curve(90);
-  const std::vector<double>& actual = data.targets[0].numbers;
+  const std::vector<double> actual = data.targets[0].numbers.to_vector();
   const Evaluation regressed = evaluate(fit("dense(1)", data, {.ensemble = 3}).model, data);
   double mean = 0;
   for (const double value : actual) mean += value / 90;

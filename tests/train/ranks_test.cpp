@@ -22,12 +22,14 @@ TEST(Ranks, TheLastToFinishWritesWhatOneProcessWould) {
   const ScratchFolder folder;
   SweepOptions options = shared_sweep(folder.path("shared"));
   for (const int rank : {2, 0, 1}) {
-    options.rank = {rank, 3, rank};
+    options.rank = {rank, 3, rank, "first"};
     const SweepResult result = sweep(blobs(300), options);
     EXPECT_EQ(result.complete, rank == 1);
-    EXPECT_EQ(result.ranking.size(), result.skipped + 4);
+    EXPECT_EQ(result.skipped, 0) << "a rank that was quicker is no earlier run";
   }
   expect_results_of_one_process(folder);
+  options.rank = {0, 2, 0, "second"};
+  EXPECT_EQ(sweep(blobs(300), options).skipped, 12);
 }
 
 TEST(Ranks, OpenMpiSurvivesAKilledRank) {

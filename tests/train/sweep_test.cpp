@@ -171,7 +171,9 @@ TEST(Sweep, FoldsScoreAsSeparateRunsOnTheirOwnRowsWould) {
 TEST(Sweep, AVeryRareClassKeepsItsColumnInEveryFold) {
   Dataset data = blobs(60);
   data.targets[0].levels.emplace_back("3");
-  data.targets[0].codes[7] = 3;
+  std::vector<std::int32_t> codes = data.targets[0].codes.to_vector();
+  codes[7] = 3;
+  data.targets[0].codes = codes;
   SweepOptions options = varying({"seed=1..2"}, "dense(4)");
   options.folds = 5;
   const SweepResult result = sweep(data, options);

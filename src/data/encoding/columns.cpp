@@ -144,10 +144,14 @@ void check_column(const Column& column, std::size_t rows) {
   }
 }
 
+bool holds_only_gaps(const Column& column) {
+  return column.size() > 0 && std::ranges::all_of(column.numbers, [](double value) { return std::isnan(value); }) &&
+         std::ranges::all_of(column.codes, [](std::int32_t code) { return code < 0; });
+}
+
 Column as_categories(const Column& numbers) {
   Column column{.name = numbers.name, .kind = ColumnKind::category};
   std::unordered_map<double, std::int32_t> codes;
-  column.codes.reserve(numbers.numbers.size());
   for (const double value : numbers.numbers) {
     if (std::isnan(value)) {
       column.codes.push_back(-1);
@@ -162,12 +166,16 @@ Column as_categories(const Column& numbers) {
 
 bool holds_booleans(const Column& column) {
   std::set<std::string> words;
+  std::set<bool> truths;
   for (const std::string& level : column.levels) {
-    if (!parse_boolean(level)) return false;
+    const std::optional<bool> truth = parse_boolean(level);
+    if (!truth) return false;
+    truths.insert(*truth);
     words.insert(lower_case(level));
   }
+  // Of single letters, only the usual pairs count: N beside T is more likely a category.
   const std::string both = join({words.begin(), words.end()}, " ");
-  return both == "false true" || both == "no yes" || both == "f t" || both == "n y";
+  return words.size() == 2 && truths.size() == 2 && both != "n t" && both != "f y";
 }
 
 Column as_numbers(const Column& categories, std::size_t* strays) {
@@ -176,7 +184,6 @@ Column as_numbers(const Column& categories, std::size_t* strays) {
   values.reserve(categories.levels.size());
   for (const std::string& level : categories.levels) values.push_back(level_value(level));
   Column column{.name = categories.name};
-  column.numbers.reserve(categories.codes.size());
   for (const std::int32_t code : categories.codes) {
     const std::optional<double> value = code < 0 ? kGap : values[code];
     if (!value && strays != nullptr) {

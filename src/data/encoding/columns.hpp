@@ -66,6 +66,9 @@ std::vector<int> match_levels(const std::vector<std::string>& levels, const std:
 /// Throws InputError unless `column` has `rows` values and each code has a level.
 void check_column(const Column& column, std::size_t rows);
 
+/// Whether `column` has rows, and each is a gap.
+bool holds_only_gaps(const Column& column);
+
 /// Each distinct number as a category.
 Column as_categories(const Column& numbers);
 

@@ -37,7 +37,8 @@ std::vector<int> label_values(const Target& target, const Column& column) {
 }
 
 std::vector<double> scaled_values(const Target& target, const Column& column) {
-  std::vector<double> values = column.kind == ColumnKind::category ? as_numbers(column).numbers : column.numbers;
+  std::vector<double> values =
+      column.kind == ColumnKind::category ? as_numbers(column).numbers.to_vector() : column.numbers.to_vector();
   for (std::size_t row = 0; row < values.size(); ++row) {
     if (!std::isfinite(values[row])) fail_on_gap(column, row);
     values[row] = std::clamp((values[row] - target.center) / target.scale, -kLargestInput, kLargestInput);

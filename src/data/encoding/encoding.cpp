@@ -6,6 +6,7 @@
 #include "core/format.hpp"
 #include "core/score.hpp"
 #include "data/encoding/columns.hpp"
+#include "data/encoding/output_scaling.hpp"
 
 namespace snapfit {
 namespace {
@@ -30,14 +31,7 @@ void decode_classes(Loss loss, std::span<const float> outputs, std::span<double>
 }
 
 void decode_values(const Encoding& encoding, std::span<const float> outputs, std::span<double> values) {
-  const std::size_t count = encoding.targets.size();
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const Target& target =
-        encoding.targets[encoding.loss == Loss::quantile ? i / encoding.quantiles.size() : i % count];
-    const bool is_logarithm = encoding.loss == Loss::poisson || (encoding.loss == Loss::gaussian && i >= count);
-    const double output = outputs[i];
-    values[i] = is_logarithm ? std::exp(output) * target.scale : target.center + output * target.scale;
-  }
+  for (std::size_t i = 0; i < outputs.size(); ++i) values[i] = output_scaling(encoding, i).value_of(outputs[i]);
 }
 
 }  // namespace

@@ -49,7 +49,10 @@ std::vector<double> date_periods(const std::vector<double>& days) {
 
 void fit_number(const Values& values, const FeatureStyle& style, Feature& feature) {
   feature.marks_gaps = values.has_gaps;
-  if (values.finite.empty()) return;
+  if (values.finite.empty()) {
+    feature.gain = 0;  // A later value would meet weights that were never trained.
+    return;
+  }
   const Moments moments = moments_of(values.finite);
   feature.fill = feature.center = moments.mean;
   feature.scale = moments.deviation > 0 ? moments.deviation : std::max(1., std::abs(moments.mean));

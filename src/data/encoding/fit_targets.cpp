@@ -136,6 +136,16 @@ Target fit_classes(const Column& column, bool is_label) {
   return target;
 }
 
+/// Prices in a spelling that is not known would otherwise become a class each.
+void refuse_lone_classes(const Target& target, std::size_t rows) {
+  constexpr std::size_t kManyClasses = 20;
+  if (target.classes.size() < kManyClasses || 5 * target.classes.size() < 4 * rows) return;
+  fail(
+      "the target {} has {} different values in {} rows, such as {}, and they are not all numbers: correct them, or "
+      "give --task classification",
+      in_quotes(target.name), target.classes.size(), rows, in_quotes(target.classes.back()));
+}
+
 /// Whether the last layer cannot reach every standardised value, as a sigmoid or a ReLU cannot.
 bool ends_bounded(const Network& network) {
   return !network.empty() && network.layers().back().activation != Activation::identity;
@@ -212,6 +222,8 @@ void fit_targets(const Dataset& data, const EncodingOptions& options, std::span<
   for (const Column& column : data.targets) {
     if (encoding.task != Task::regression) {
       encoding.targets.push_back(fit_classes(column, evidence.several || encoding.task == Task::multilabel));
+      if (!options.task && !data.columns.empty() && column.kind == ColumnKind::category)
+        refuse_lone_classes(encoding.targets.back(), data.rows());
     } else if (column.kind == ColumnKind::category) {
       encoding.targets.push_back(fit_scaling(as_numbers(column), encoding.loss, options.network, rows));
     } else {

@@ -14,11 +14,9 @@ namespace snapfit {
 namespace {
 
 using Json = nlohmann::json;
-using Names = std::array<std::string_view, 3>;
-
-constexpr Names kSources = {"pixels", "array", "table"};
-constexpr Names kKinds = {"number", "category", "date"};
-constexpr Names kDateOrders = {"unknown", "dmy", "mdy"};
+constexpr auto kSources = std::to_array<std::string_view>({"pixels", "array", "table"});
+constexpr auto kKinds = std::to_array<std::string_view>({"number", "category", "date"});
+constexpr auto kDateOrders = std::to_array<std::string_view>({"unknown", "dmy", "mdy", "ymd"});
 
 void require(bool holds, std::string_view what) {
   if (!holds) fail("{}", what);
@@ -37,6 +35,7 @@ void feature_fields(SomeFeature& feature, Field field) {
   field("edges", feature.edges, kDefault.edges);
   field("bin_gain", feature.bin_gain, kDefault.bin_gain);
   field("periods", feature.periods, kDefault.periods);
+  field("unit", feature.spelling.unit, kDefault.spelling.unit);
   field("boolean", feature.boolean, kDefault.boolean);
   field("levels", feature.levels, kDefault.levels);
   field("embedding_size", feature.embedding_size, kDefault.embedding_size);
@@ -71,8 +70,8 @@ class Fields {
   }
 
   template <class Kind>
-  Kind choice(const char* key, const Names& names) {
-    const auto* found = std::ranges::find(names, at(key).get<std::string>());
+  Kind choice(const char* key, std::span<const std::string_view> names) {
+    const auto found = std::ranges::find(names, at(key).get<std::string>());
     if (found == names.end()) fail("'{}' has an unknown value", key);
     return static_cast<Kind>(found - names.begin());
   }

@@ -1,6 +1,8 @@
 // How one output of a regression network becomes a value in its target's units.
 #pragma once
 
+#include <cmath>
+
 #include "data/encoding/encoding.hpp"
 
 namespace snapfit {
@@ -10,6 +12,10 @@ struct OutputScaling {
   bool is_logarithm = false;
   double center = 0;
   double scale = 1;
+
+  [[nodiscard]] double value_of(double output) const {
+    return center + scale * (is_logarithm ? std::exp(output) : output);
+  }
 };
 
 inline OutputScaling output_scaling(const Encoding& encoding, std::size_t output) {

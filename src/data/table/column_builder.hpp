@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "data/table/levels.hpp"
 #include "data/table/tokenizer.hpp"
 #include "snapfit/dataset.hpp"
 
@@ -26,6 +27,7 @@ struct ColumnPlan {
   Wanted wanted = Wanted::nothing;
   bool strays_are_gaps = false;
   std::optional<Spelling> learned;                   ///< How the column was written in training.
+  bool unit_is_learned = false;                      ///< A model keeps its features' units, but not its targets'.
   const std::vector<std::string>* levels = nullptr;  ///< Its categories in training.
 };
 
@@ -65,6 +67,7 @@ struct Piece {
   std::vector<std::int32_t> codes;
   BlockLevels levels;
   Strays strays;
+  GapWords gap_words;
 
   void clear();
 };
@@ -78,37 +81,37 @@ class ColumnBuilder {
     if (cell.is_bare_number && takes_bare_numbers_) return piece.numbers.push_back(cell.number);
     if (column_.kind <= ColumnKind::date) read_text(cell, line, piece);
   }
-  /// Pieces come in the file's order. `first_line` is that of the piece's block.
-  void append(const Piece& piece, std::size_t first_line);
+  /// Pieces come in the file's order, and are used up. `first_line` is that of the piece's block.
+  void append(Piece& piece, std::size_t first_line);
 
   /// Fixes the kind, and converts what has been read.
-  void settle(ColumnKind kind, Spelling spelling = {}, std::string unit = {});
+  void settle(ColumnKind kind, Spelling spelling = {});
   /// Sets aside a column of categories that turn out all to differ, before they fill the memory.
   void drop_if_identifier();
-  /// Hands over the rows so far.
-  Column take();
+  /// Hands over the rows so far. `file_gaps` are the `gap_words` of all columns.
+  Column take(const GapWords& file_gaps);
 
   [[nodiscard]] const ColumnPlan& plan() const { return plan_; }
   [[nodiscard]] const Column& column() const { return column_; }
   [[nodiscard]] bool settled() const { return settled_; }
   [[nodiscard]] const Strays& strays() const { return strays_; }
+  [[nodiscard]] const GapWords& gap_words() const { return gap_words_; }
   [[nodiscard]] std::size_t first_line_of(std::size_t level) const { return first_lines_[level]; }
-  [[nodiscard]] std::vector<std::size_t> level_counts() const;
 
  private:
   void read_text(const Cell& cell, std::size_t line, Piece& piece) const;
   [[nodiscard]] std::optional<double> value_of(std::string_view text) const;
-  [[nodiscard]] double value_or_gap(const Cell& cell, std::size_t line, Strays& strays) const;
+  [[nodiscard]] double value_or_gap(const Cell& cell, std::size_t line, Piece& piece) const;
   void forget_levels();
 
   ColumnPlan plan_;
   Column column_;
   bool settled_ = false;
   bool takes_bare_numbers_ = false;
-  std::string unit_;
   std::unordered_map<std::string, std::int32_t> index_;
   std::vector<std::size_t> first_lines_;
   Strays strays_;
+  GapWords gap_words_;
 };
 
 }  // namespace snapfit::table

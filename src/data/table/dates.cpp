@@ -99,6 +99,7 @@ struct Fields {
   std::array<Field, 3> items;
   std::size_t count = 0;
   char mark = 0;
+  bool has_signs = false;  ///< As in 2024年1月31日.
 };
 
 Fields take_fields(std::string_view& text) {
@@ -112,11 +113,22 @@ Fields take_fields(std::string_view& text) {
     if (field.digits == 0) field.value = take_name(rest, kMonths);
     if (field.digits == 0 && field.value == 0) break;
     static_cast<void>(take(rest, "st") || take(rest, "nd") || take(rest, "rd") || take(rest, "th"));
+    fields.has_signs |= take(rest, "年") || take(rest, "月") || take(rest, "日");
     fields.mark = fields.count <= 1 || mark == fields.mark ? mark : '\0';
     fields.items.at(fields.count) = field;
     text = rest;
   }
   return fields;
+}
+
+/// In Jan 31 18:00:00 2024, as C and the shell print it, the year follows the time.
+void take_last_year(std::string_view& text, Fields& fields) {
+  constexpr std::size_t kYearBytes = 4;
+  if (fields.count != 2 || fields.items[0].digits != 0 || fields.items[1].digits > 2) return;
+  if (text.size() <= kYearBytes || text[text.size() - kYearBytes - 1] != ' ') return;
+  std::string_view year = text.substr(text.size() - kYearBytes);
+  fields.items[fields.count++] = take_figures(year);
+  text.remove_suffix(kYearBytes + 1);
 }
 
 DateReading certain(std::optional<double> days) { return {days, days}; }
@@ -136,14 +148,14 @@ DateReading read_fields(const Fields& fields) {
   }
   if (fields.count < 3) return {};
   if (a.digits == 0) return certain(days_of(c, a, b));
-  if (b.digits != 0 && !dashed && fields.mark != '.') return {};
+  if (b.digits != 0 && !dashed && fields.mark != '.' && !fields.has_signs) return {};
   if (a.digits == 4) return certain(days_of(a, b, c));
   if (b.digits == 0) return certain(days_of(c, b, a));
-  if (dashed) return {days_of(c, b, a), days_of(c, a, b), c.digits == 2};
+  if (dashed) return {days_of(c, b, a), days_of(c, a, b), days_of(a, b, c)};
   // With points the day comes first everywhere, and 1.2.10 is a version.
   if (c.digits == 2 && (a.digits != 2 || b.digits != 2)) return {};
   const std::optional<double> days = days_of(c, b, a);
-  return {days, days ? days : days_of(c, a, b), c.digits == 2};
+  return {days, days ? days : days_of(c, a, b), days_of(a, b, c)};
 }
 
 }  // namespace
@@ -151,6 +163,7 @@ DateReading read_fields(const Fields& fields) {
 std::optional<double> DateReading::in(DateOrder order) const {
   if (order == DateOrder::day_first) return day_first;
   if (order == DateOrder::month_first) return month_first;
+  if (order == DateOrder::year_first && year_first) return year_first;
   if (is_ambiguous()) return std::nullopt;
   return day_first ? day_first : month_first;
 }
@@ -158,12 +171,17 @@ std::optional<double> DateReading::in(DateOrder order) const {
 DateReading parse_date(std::string_view text) {
   text = trimmed(text);
   if (take_name(text, kWeekdays) != 0) skip_any(text, " ,.");
-  DateReading reading = starts_with_time(text) ? certain(0) : read_fields(take_fields(text));
-  if (!reading.is_date() || text.empty()) return reading;
+  DateReading reading = certain(0);
+  if (!starts_with_time(text)) {
+    Fields fields = take_fields(text);
+    take_last_year(text, fields);
+    reading = read_fields(fields);
+  }
+  if ((!reading.is_date() && !reading.year_first) || text.empty()) return reading;
   skip_any(text, " ,T");
   const std::optional<double> seconds = parse_time(text);
   if (!seconds) return {};
-  for (std::optional<double>* days : {&reading.day_first, &reading.month_first}) {
+  for (std::optional<double>* days : {&reading.day_first, &reading.month_first, &reading.year_first}) {
     if (*days) **days = (**days * kSecondsInDay + *seconds) / kSecondsInDay;
   }
   return reading;

@@ -12,7 +12,7 @@ namespace snapfit::table {
 struct DateReading {
   std::optional<double> day_first;
   std::optional<double> month_first;
-  bool short_year = false;  ///< All in figures, with a year of two: it might have stood first.
+  std::optional<double> year_first{};  ///< Only for three pairs of figures, as in 24-01-31.
 
   [[nodiscard]] bool is_date() const { return day_first || month_first; }
   [[nodiscard]] bool is_ambiguous() const { return day_first && month_first && day_first != month_first; }
@@ -20,8 +20,8 @@ struct DateReading {
   [[nodiscard]] std::optional<double> in(DateOrder order) const;
 };
 
-/// Reads 2024-01-31, 20240131, 31.01.2024, 1/31/24, 31 Jan 2024, January 31st, 2024 and 2024-01, with
-/// or without a weekday, a time and a zone, which is turned to UTC. A time alone is on day 0.
+/// Reads Wed Jan 31 18:00:00 2024, 2024-01-31, 20240131, 31.01.2024, 1/31/24, 31 Jan 2024, January 31st, 2024 and
+/// 2024-01, with or without a weekday, a time and a zone, which is turned to UTC. A time alone is on day 0.
 DateReading parse_date(std::string_view text);
 
 }  // namespace snapfit::table

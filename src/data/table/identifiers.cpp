@@ -32,10 +32,10 @@ bool names_an_index(std::string_view name) {
 bool nearly_all(std::size_t part, std::size_t whole) { return whole > 1 && 20 * part >= 19 * whole; }
 
 /// Numbers say nothing of their purpose, and a count from 1 may be a time, so only a name makes an identifier.
-ColumnKind kind_of_numbers(const Column& column) {
+ColumnKind kind_of_numbers(const Column& column, bool is_unnamed) {
   const bool is_id = names_an_id(column.name);
-  if (!is_id && !names_an_index(column.name)) return ColumnKind::number;
-  std::vector<double> values = column.numbers;
+  if (!is_id && !is_unnamed && !names_an_index(column.name)) return ColumnKind::number;
+  std::vector<double> values = column.numbers.to_vector();
   std::erase_if(values, [](double value) { return std::isnan(value); });
   if (!std::ranges::all_of(values, [](double value) { return value == std::floor(value); })) return ColumnKind::number;
   std::ranges::sort(values);
@@ -46,27 +46,29 @@ ColumnKind kind_of_numbers(const Column& column) {
 
 }  // namespace
 
-ColumnKind kind_of_words(const Column& column) {
+ColumnKind kind_of_words(const Column& column, bool is_unnamed) {
   // In a handful of rows, real categories may all differ too.
   constexpr std::size_t kEnoughRows = 20;
   const auto blank = std::ranges::find(column.levels, "") - column.levels.begin();
   const auto filled = static_cast<std::size_t>(
       std::ranges::count_if(column.codes, [&](int code) { return code >= 0 && code != blank; }));
   const std::size_t distinct = column.levels.size();
-  const bool is_named = names_an_id(column.name) || names_an_index(column.name);
-  if (filled < kEnoughRows && !is_named) return ColumnKind::category;
+  const bool is_marked = is_unnamed || names_an_id(column.name) || names_an_index(column.name);
+  if (filled < kEnoughRows && !is_marked) return ColumnKind::category;
   std::size_t spaces = 0;
   for (const std::string& level : column.levels) spaces += std::ranges::count(level, ' ');
   if (2 * distinct > filled && spaces >= 3 * distinct) return ColumnKind::text;
   return nearly_all(distinct, filled) ? ColumnKind::identifier : ColumnKind::category;
 }
 
-void drop_identifiers(Dataset& data, const Notify& notify, const std::vector<std::string>& spared) {
+void drop_identifiers(Dataset& data, const Notify& notify, const std::vector<std::string>& spared,
+                      bool first_is_unnamed) {
   for (Column& column : data.columns) {
     if (std::ranges::find(spared, column.name) != spared.end()) continue;
+    const bool is_unnamed = first_is_unnamed && &column == data.columns.data();
     ColumnKind kind = column.kind;
-    if (kind == ColumnKind::category) kind = kind_of_words(column);
-    if (kind == ColumnKind::number) kind = kind_of_numbers(column);
+    if (kind == ColumnKind::category) kind = kind_of_words(column, is_unnamed);
+    if (kind == ColumnKind::number) kind = kind_of_numbers(column, is_unnamed);
     if (kind == ColumnKind::category && column.kind == ColumnKind::number) column = as_categories(column);
     if (kind != ColumnKind::identifier && kind != ColumnKind::text) continue;
     const std::string_view flag = column.kind == ColumnKind::number ? "--numeric" : "--categorical";
@@ -75,6 +77,16 @@ void drop_identifiers(Dataset& data, const Notify& notify, const std::vector<std
     const std::string_view what = kind == ColumnKind::text ? "free text" : "an index or identifier";
     notify(formatted("column {} is {}, so it is dropped ({} keeps it)", in_quotes(column.name), what, flag));
   }
+}
+
+void drop_empty_columns(Dataset& data, const Notify& notify, const std::vector<std::string>& spared) {
+  std::vector<std::string> names;
+  std::erase_if(data.columns, [&](const Column& column) {
+    const bool is_dropped = holds_only_gaps(column) && std::ranges::find(spared, column.name) == spared.end();
+    if (is_dropped) names.push_back(column.name);
+    return is_dropped;
+  });
+  if (!names.empty()) notify(formatted("dropped {}: {}", counted(names.size(), "empty column"), some_of(names)));
 }
 
 }  // namespace snapfit

@@ -7,6 +7,7 @@
 #include "core/parallel.hpp"
 #include "data/encoding/columns.hpp"
 #include "data/table/dates.hpp"
+#include "data/table/levels.hpp"
 #include "data/table/numbers.hpp"
 
 namespace snapfit::table {
@@ -38,24 +39,34 @@ struct Tally {
   [[nodiscard]] std::optional<DateOrder> order() const { return shown(DateOrder::day_first, DateOrder::month_first); }
 };
 
+/// Watches for dates such as 24-01-31, whose year could stand at either end.
+struct ShortYears {
+  bool all_fit = true;
+  std::size_t level = 0;
+  std::vector<double> if_last;
+  std::vector<double> if_first;
+
+  void add(const DateReading& date, std::size_t its_level) {
+    all_fit = all_fit && date.year_first;
+    if (!all_fit || !date.year_first) return;
+    if (if_first.empty()) level = its_level;
+    if_last.push_back(date.day_first.value_or(date.month_first.value_or(0)));
+    if_first.push_back(*date.year_first);
+  }
+
+  [[nodiscard]] bool may_be_first() const { return all_fit && !if_first.empty(); }
+
+  /// Days that are taken for years spread over three decades.
+  [[nodiscard]] bool seem_first() const {
+    constexpr std::size_t kEnoughDates = 10;
+    const auto span = [](const std::vector<double>& days) { return std::ranges::max(days) - std::ranges::min(days); };
+    return all_fit && if_first.size() >= kEnoughDates && 2 * span(if_first) < span(if_last);
+  }
+};
+
 template <class Convention>
 std::optional<Convention> only_one(const std::set<Convention>& seen) {
   return seen.size() == 1 ? std::optional(*seen.begin()) : std::nullopt;
-}
-
-/// The unit that most cells end in, such as "kg".
-std::string usual_unit(const std::vector<std::string>& levels, const std::vector<std::size_t>& counts) {
-  std::unordered_map<std::string_view, std::size_t> units;
-  std::size_t filled = 0;
-  for (std::size_t level = 0; level < levels.size(); ++level) {
-    if (is_gap(levels[level])) continue;
-    filled += counts[level];
-    units[unit_of(levels[level])] += counts[level];
-  }
-  for (const auto& [unit, count] : units) {
-    if (10 * count >= 9 * filled) return std::string(unit);
-  }
-  return {};
 }
 
 [[noreturn]] void fail_as_ambiguous(const ColumnBuilder& builder, std::size_t level, std::string_view choice) {
@@ -77,26 +88,34 @@ struct Inference::Survey {
   std::size_t distinct_words = 0;
   std::size_t first_word = 0;
   bool zero_padded = false;
-  std::optional<std::size_t> short_year_level;
-  std::string unit;
+  bool has_marks = false;  ///< Some number has a point or a comma.
+  ShortYears short_years;
+  std::string own_unit;  ///< What the cells show.
+  std::string unit;      ///< What they are held to.
   ColumnKind kind = ColumnKind::category;
 };
 
-Inference::Survey Inference::survey_of(const ColumnBuilder& builder) {
+Inference::Survey Inference::survey_of(const ColumnBuilder& builder) const {
   const std::vector<std::string>& levels = builder.column().levels;
-  const std::vector<std::size_t> counts = builder.level_counts();
-  Survey survey{.unit = usual_unit(levels, counts)};
+  const std::vector<std::size_t> counts = level_counts(builder.column());
+  Survey survey{.own_unit = usual_unit(levels, counts)};
+  const Spelling learned = builder.plan().learned.value_or(Spelling{});
+  survey.unit = learned.unit.empty() ? survey.own_unit : learned.unit;
+  const bool year_first =
+      (date_order_ != DateOrder::unknown ? date_order_ : learned.date_order) == DateOrder::year_first;
   for (std::size_t level = 0; level < levels.size(); ++level) {
     const std::string& text = levels[level];
     const std::optional<double> with_point = parse_number(text, '.', survey.unit);
     const std::optional<double> with_comma = parse_number(text, ',', survey.unit);
     if (!with_point && !with_comma && is_gap(text)) continue;
-    const DateReading date = parse_date(text);
+    DateReading date = parse_date(text);
+    if (year_first) date.day_first = date.month_first = date.in(DateOrder::year_first);
     survey.filled += counts[level];
     survey.numbers.add(with_point, with_comma, level, counts[level]);
     survey.dates.add(date.day_first, date.month_first, level, counts[level]);
     survey.zero_padded |= is_zero_padded(text);
-    if (date.short_year && date.is_date() && !survey.short_year_level) survey.short_year_level = level;
+    survey.has_marks |= with_point != with_comma;
+    if (date.is_date()) survey.short_years.add(date, level);
     if (!with_point && !with_comma && survey.distinct_words++ == 0) survey.first_word = level;
   }
   survey.kind = kind_of(builder, survey);
@@ -112,12 +131,11 @@ ColumnKind Inference::kind_of(const ColumnBuilder& builder, const Survey& survey
                                                                   : 5 * survey.dates.cells >= 4 * survey.filled;
   if (are_dates && wanted == Wanted::anything) return ColumnKind::date;
   const std::size_t words = survey.filled - survey.numbers.cells;
-  if (survey.zero_padded || 2 * words > survey.filled) return ColumnKind::category;
-  // Words that belong: a grade such as "5+" that recurs among a few numbers, or codes of mixed form.
-  const bool are_grades =
-      survey.numbers.distinct <= 16 && words >= 3 * survey.distinct_words && 100 * words >= survey.filled;
-  const bool are_codes = survey.distinct_words >= 10 && 10 * words >= survey.filled;
-  return words > 0 && (are_grades || are_codes) ? ColumnKind::category : ColumnKind::number;
+  // Beside 3.5, 07 is a number that someone padded. Beside 8 or V45 it is a code.
+  const bool are_codes = survey.zero_padded && (!survey.has_marks || words > 0);
+  if (are_codes || 2 * words > survey.filled) return ColumnKind::category;
+  const bool belong = words_belong({survey.numbers.cells, survey.numbers.distinct}, {words, survey.distinct_words});
+  return belong ? ColumnKind::category : ColumnKind::number;
 }
 
 void Inference::settle_numbers(ColumnBuilder& builder, const Survey& survey, bool now) {
@@ -136,7 +154,23 @@ void Inference::settle_numbers(ColumnBuilder& builder, const Survey& survey, boo
     }
   }
   const char usual = learned && separator_ != ',' ? learned->decimal : '.';
-  builder.settle(ColumnKind::number, {.decimal = decimal.value_or(usual)}, survey.unit);
+  builder.settle(ColumnKind::number, {.decimal = decimal.value_or(usual), .unit = settle_unit(builder, survey)});
+}
+
+/// Another program may have turned 12% into 0.12 since training, or into 12. Only the user knows which.
+std::string Inference::settle_unit(const ColumnBuilder& builder, const Survey& survey) {
+  const ColumnPlan& plan = builder.plan();
+  if (!plan.unit_is_learned || !plan.learned) return survey.unit;
+  const bool gained = plan.learned->unit.empty() && survey.own_unit == kPercent;
+  const bool lost = plan.learned->unit == kPercent && survey.own_unit.empty() &&
+                    std::ranges::any_of(builder.column().levels, [](const std::string& level) {
+                      return parse_number(level, '.').value_or(parse_number(level, ',').value_or(0)) != 0;
+                    });
+  if (!gained && !lost) return survey.unit;
+  notices_.push_back(
+      formatted("column {} has {}: 12% counts as 0.12", in_quotes(builder.column().name),
+                gained ? "percent signs, but had none in training" : "lost the percent signs of training"));
+  return survey.own_unit;
 }
 
 void Inference::settle_dates(ColumnBuilder& builder, const Survey& survey, bool now) {
@@ -146,9 +180,11 @@ void Inference::settle_dates(ColumnBuilder& builder, const Survey& survey, bool 
     order = only_one(orders_seen_).value_or(builder.plan().learned.value_or(Spelling{}).date_order);
     if (order == DateOrder::unknown) fail_as_ambiguous(builder, *level, "--date-order dmy or --date-order mdy");
   }
-  if (survey.short_year_level && !builder.plan().learned) {
-    notices_.push_back(
-        formatted("took the last two figures of {} for the year", example(builder, *survey.short_year_level)));
+  if (const ShortYears& years = survey.short_years;
+      years.may_be_first() && date_order_ == DateOrder::unknown && !builder.plan().learned) {
+    if (years.seem_first()) fail_as_ambiguous(builder, years.level, "--date-order ymd, dmy or mdy");
+    notices_.push_back(formatted("took the last two figures of {} for the year (--date-order ymd takes the first)",
+                                 example(builder, years.level)));
   }
   builder.settle(ColumnKind::date,
                  {.date_order = order.value_or(builder.plan().learned.value_or(Spelling{}).date_order)});

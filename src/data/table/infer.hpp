@@ -22,9 +22,10 @@ class Inference {
  private:
   struct Survey;
 
-  static Survey survey_of(const ColumnBuilder& builder);
+  [[nodiscard]] Survey survey_of(const ColumnBuilder& builder) const;
   static ColumnKind kind_of(const ColumnBuilder& builder, const Survey& survey);
   void settle_numbers(ColumnBuilder& builder, const Survey& survey, bool now);
+  std::string settle_unit(const ColumnBuilder& builder, const Survey& survey);
   void settle_dates(ColumnBuilder& builder, const Survey& survey, bool now);
 
   std::optional<char> decimal_;

@@ -183,7 +183,8 @@ void forget_repeated_headers(std::vector<Record>& records) {
   const auto has_values = [](const Record& record) { return record.count(Content::value) > 0; };
   if (has_values(records[0]) || std::ranges::none_of(records, has_values)) return;
   const auto repeats = [&](const Record& record) {
-    return std::ranges::equal(record.cells, records[0].cells, {}, &Cell::text, &Cell::text);
+    const auto text_of = [](const Cell& cell) { return trimmed(cell.text); };
+    return std::ranges::equal(record.cells, records[0].cells, {}, text_of, text_of);
   };
   records.erase(std::remove_if(records.begin() + 1, records.end(), repeats), records.end());
 }
@@ -245,6 +246,13 @@ bool adds_up(const Record& record, std::string_view above, char separator) {
   return sums > 0 && 2 * sums >= values;
 }
 
+/// As database shells end a result: (300 rows).
+bool is_row_count(std::string_view line) {
+  if (!take(line, "(")) return false;
+  line.remove_prefix(std::min(line.size(), line.find_first_not_of("0123456789")));
+  return line == " rows)" || line == " row)" || line == " rows affected)";
+}
+
 bool is_totals_row(const Record& record, std::string_view above, const Layout& layout,
                    std::span<const ColumnBuilder> columns) {
   constexpr std::array<std::string_view, 8> kWords = {"total", "totals", "total:", "grand total",
@@ -289,7 +297,7 @@ Layout find_layout(std::string_view start, const LoadOptions& options, const std
 
   std::size_t skipped = 0;
   if (layout.has_header) {
-    for (const Cell& cell : records[0].cells) layout.header.emplace_back(cell.text);
+    for (const Cell& cell : records[0].cells) layout.header.emplace_back(trimmed(cell.text));
     skipped = is_units_row(records.subspan(1)) ? 2 : 1;
     if (skipped == 2)
       layout.notices.push_back(
@@ -320,7 +328,8 @@ std::size_t size_without_footer(std::string_view rows, const Layout& layout, std
     if (records.empty()) {
       if (has_notes) size = start;
       has_notes = false;
-    } else if (line.starts_with("```") || is_totals_row(records[0], rows.substr(0, start), layout, columns)) {
+    } else if (line.starts_with("```") || is_row_count(line) ||
+               is_totals_row(records[0], rows.substr(0, start), layout, columns)) {
       size = start;
     } else if (records[0].cells.size() == 1 && records[0].contents[0] == Content::word) {
       has_notes = true;

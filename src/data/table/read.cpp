@@ -74,16 +74,15 @@ void mention_near_twins(const Column& column, const Scanner& scanner) {
   }
 }
 
-void set_aside_identifiers(Dataset& data, const Scanner& scanner, const Roles& roles) {
+void set_aside_useless_columns(Dataset& data, const Scanner& scanner, const Roles& roles) {
   std::vector<std::string> spared;
   for (const std::size_t column : roles.features) {
     if (roles.plans[column].wanted != Wanted::anything) spared.push_back(scanner.layout().names[column]);
   }
-  // The lack of a name is what marks a data frame's index, so the made-up one is hidden meanwhile.
   const bool may_be_index = scanner.layout().first_is_unnamed && roles.plans[0].wanted == Wanted::anything;
-  if (may_be_index) data.columns[0].name.clear();
-  drop_identifiers(data, [&](std::string_view notice) { scanner.notify(notice); }, spared);
-  if (may_be_index) data.columns[0].name = scanner.layout().names[0];
+  const Notify notify = [&](std::string_view notice) { scanner.notify(notice); };
+  drop_identifiers(data, notify, spared, may_be_index);
+  drop_empty_columns(data, notify, spared);
 }
 
 }  // namespace
@@ -94,7 +93,7 @@ Dataset read_table(const TextSource& source, const LoadOptions& options) {
   read_rows(scanner, roles);
   Dataset data = take_dataset(scanner, roles);
   drop_rows_without_target(data, scanner);
-  if (options.input_shape.empty()) set_aside_identifiers(data, scanner, roles);
+  if (options.input_shape.empty()) set_aside_useless_columns(data, scanner, roles);
   for (const Column& column : data.columns) mention_near_twins(column, scanner);
   for (const Column& column : data.targets) mention_near_twins(column, scanner);
   return data;

@@ -36,6 +36,7 @@ struct TableChunk {
   Dataset data;  ///< Features only. No row is dropped.
   /// For each kept column, each row's cell as the file has it, less the quoting.
   std::vector<std::vector<std::string>> kept;
+  std::vector<std::string> kept_names;
 };
 
 /// Like `read_table_for`, a few megabytes at a time.

@@ -85,7 +85,9 @@ Places find_features(const Encoding& encoding, const Scanner& scanner, Places ac
 ColumnPlan plan_for(const Feature& feature) {
   if (feature.kind == ColumnKind::category || feature.boolean)
     return {.wanted = Wanted::categories, .levels = &feature.levels};
-  return {.wanted = feature.kind == ColumnKind::date ? Wanted::dates : Wanted::numbers, .learned = feature.spelling};
+  return {.wanted = feature.kind == ColumnKind::date ? Wanted::dates : Wanted::numbers,
+          .learned = feature.spelling,
+          .unit_is_learned = true};
 }
 
 ColumnPlan plan_for(const Target& target) {
@@ -142,13 +144,6 @@ Dataset take_for(const Encoding& encoding, Scanner& scanner, const Roles& roles)
   return data;
 }
 
-bool is_empty(const Column& column) {
-  for (std::size_t row = 0; row < column.size(); ++row) {
-    if (!is_gap_at(column, row)) return false;
-  }
-  return column.size() > 0;
-}
-
 }  // namespace
 
 Dataset read_table_for(const Encoding& encoding, const TextSource& source, const LoadOptions& options) {
@@ -159,7 +154,7 @@ Dataset read_table_for(const Encoding& encoding, const TextSource& source, const
   scanner.read_all();
   Dataset data = take_for(encoding, scanner, roles);
   // Rows to predict often have the target's column, left blank.
-  if (std::ranges::any_of(data.targets, is_empty)) data.targets.clear();
+  if (std::ranges::any_of(data.targets, holds_only_gaps)) data.targets.clear();
   drop_rows_without_target(data, scanner);
   return data;
 }
@@ -168,6 +163,7 @@ struct TableChunks::State {
   Encoding encoding;
   Scanner scanner;
   Roles roles;
+  std::vector<std::string> kept_names;
 };
 
 TableChunks::TableChunks(const Encoding& encoding, TextSource source, const LoadOptions& options,
@@ -177,6 +173,7 @@ TableChunks::TableChunks(const Encoding& encoding, TextSource source, const Load
   const Places kept = ColumnFinder(state_->scanner).require(keep, "--keep");
   state_->roles = choose_roles(state_->encoding, state_->scanner, options, kept);
   state_->roles.targets.clear();
+  for (const std::size_t column : kept) state_->kept_names.push_back(state_->scanner.layout().names[column]);
   state_->scanner.start(state_->roles.plans, kept);
 }
 
@@ -185,7 +182,8 @@ TableChunks::~TableChunks() = default;
 std::optional<TableChunk> TableChunks::next() {
   Scanner& scanner = state_->scanner;
   while (scanner.read_some()) {
-    if (scanner.rows() > 0) return TableChunk{take_for(state_->encoding, scanner, state_->roles), scanner.take_kept()};
+    if (scanner.rows() == 0) continue;
+    return TableChunk{take_for(state_->encoding, scanner, state_->roles), scanner.take_kept(), state_->kept_names};
   }
   return std::nullopt;
 }

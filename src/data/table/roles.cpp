@@ -9,13 +9,13 @@
 namespace snapfit::table {
 namespace {
 
-template <class T>
-void keep_rows(std::vector<T>& values, const std::vector<bool>& dropped) {
-  std::size_t kept = 0;
+template <class Values>
+void keep_rows(Values& values, const std::vector<bool>& dropped) {
+  Values kept;
   for (std::size_t row = 0; row < values.size(); ++row) {
-    if (!dropped[row]) values[kept++] = values[row];
+    if (!dropped[row]) kept.push_back(values[row]);
   }
-  values.resize(kept);
+  values = std::move(kept);
 }
 
 void keep_rows(Column& column, const std::vector<bool>& dropped) {

@@ -35,7 +35,17 @@ std::string stray_text(const ColumnBuilder& builder) {
       return found + " leaves the order of day and month in doubt: correct it, or give --date-order";
     return found + " is not a date: correct it" + (builder.plan().learned ? "" : ", or name the column in --ignore");
   }
-  if (parse_number(text, column.spelling.decimal == '.' ? ',' : '.')) {
+  const std::string& unit = column.spelling.unit;
+  if (parse_number(text, column.spelling.decimal) ||
+      (!unit.empty() && !unit_of(text).empty() && unit_of(text) != unit)) {
+    const bool is_learned = builder.plan().learned.value_or(Spelling{}).unit == unit && builder.plan().unit_is_learned;
+    return formatted(
+        "{} is in another unit than {}, which {} {}: convert it, or name the column in --numeric to read such cells as "
+        "gaps",
+        found, is_learned ? "the training rows" : "the other cells", is_learned ? "had" : "have",
+        unit.empty() ? "none" : in_quotes(unit));
+  }
+  if (parse_number(text, column.spelling.decimal == '.' ? ',' : '.', unit)) {
     return formatted("{} is not a number with the decimal mark '{}': correct it, or give --decimal", found,
                      column.spelling.decimal);
   }
@@ -115,7 +125,7 @@ void Scanner::cut_block(std::string& text) {
 /// False for a comment, or for the header again in files that were joined. Throws if cells are missing or extra.
 bool Scanner::is_row(const std::vector<Cell>& cells, std::size_t line) const {
   const std::size_t width = columns_.size();
-  const auto same = [](const Cell& cell, const std::string& name) { return cell.text == name; };
+  const auto same = [](const Cell& cell, const std::string& name) { return trimmed(cell.text) == name; };
   const bool may_be_header = width > 1 && !cells[0].is_bare_number;
   if (may_be_header && std::ranges::equal(cells, layout_.header, same)) return false;
   if (cells.size() >= width && std::all_of(cells.begin() + static_cast<std::ptrdiff_t>(width), cells.end(), is_blank))
@@ -172,7 +182,7 @@ void Scanner::read_blocks() {
     fail_at(line_, formatted("the row is longer than {} (is a quote unclosed?)", bytes_text(limits::kTableRowBytes)));
   if (rows_ > limits::kTableRows) fail("{} has more than {} rows", name(), limits::kTableRows);
   parallel_for(columns_.size(), threads_, [&](std::size_t i) {
-    for (const Block& block : blocks) columns_[i].append(block.pieces[i], block.first_line);
+    for (Block& block : blocks) columns_[i].append(block.pieces[i], block.first_line);
   });
 }
 
@@ -194,7 +204,7 @@ void Scanner::check_strays() const {
   for (const ColumnBuilder& builder : columns_) {
     const Strays& strays = builder.strays();
     if (strays.count == 0 || !finished()) continue;
-    notify(formatted("read {} in column {} as gaps, first {} on line {}", counted(strays.count, "word"),
+    notify(formatted("read {} in column {} as gaps, first {} on line {}", counted(strays.count, "cell"),
                      in_quotes(builder.column().name), in_quotes(strays.first), strays.first_line + 1));
   }
 }
@@ -223,8 +233,10 @@ void Scanner::read_all() {
 
 std::vector<Column> Scanner::take_rows() {
   rows_ = 0;
+  GapWords gaps;
+  for (const ColumnBuilder& builder : columns_) gaps.insert(builder.gap_words().begin(), builder.gap_words().end());
   std::vector<Column> taken(columns_.size());
-  parallel_for(columns_.size(), threads_, [&](std::size_t i) { taken[i] = columns_[i].take(); });
+  parallel_for(columns_.size(), threads_, [&](std::size_t i) { taken[i] = columns_[i].take(gaps); });
   return taken;
 }
 

@@ -61,8 +61,8 @@ std::string weights_key(std::size_t member, std::size_t fold) { return formatted
 
 }  // namespace
 
-SweepFolder::SweepFolder(std::string root, const NamedValues& identity, Outcome pattern)
-    : root_(std::move(root)), pattern_(std::move(pattern)) {
+SweepFolder::SweepFolder(std::string root, const NamedValues& identity, Outcome pattern, std::string launch)
+    : root_(std::move(root)), pattern_(std::move(pattern)), launch_(std::move(launch)) {
   Checksum sum;
   for (const auto& [name, value] : identity) sum.add(name + "=" + value);
   stamp_ = sum.text();
@@ -115,6 +115,7 @@ void SweepFolder::read_wave(const std::string& file_path, Ledger& ledger) {
     for (RecordReader record(file.values<double>("outcomes")); !record.done();) {
       Outcome& outcome = outcomes.emplace_back(pattern_);
       exchange(record, outcome, ledger.members().size());
+      if (file.text("launch") == launch_) of_this_launch_.insert(outcome.member);
       if (outcome.status != Status::ok) outcome.validation = outcome.spread = {};
       for (std::size_t fold = 0; file.tensors.contains(weights_key(outcome.member, fold)); ++fold) {
         outcome.weights.push_back(file.values<float>(weights_key(outcome.member, fold)));
@@ -128,6 +129,7 @@ void SweepFolder::read_wave(const std::string& file_path, Ledger& ledger) {
 
 void SweepFolder::record(std::span<const Outcome> outcomes, const EngineInfo& engine, Ledger& ledger, bool last) {
   TensorFile file{.metadata = {{"sweep", stamp_},
+                               {"launch", launch_},
                                {"engine", engine.engine},
                                {"device", std::string(name_of(engine.device))},
                                {"precision", std::string(name_of(engine.precision))}}};

@@ -46,6 +46,8 @@ SweepPlan plan_sweep(const Dataset& data, const SweepOptions& options) {
   std::vector<Candidate> candidates = list_candidates(options);
   options_alone(options, candidates.front());  // A bad option should not wait for the encoding.
 
+  if (options.train.validation_data != nullptr) mention_idle_groups(data, options.train.notify);
+
   SweepPlan plan;
   const std::vector<std::string> models = options.models.empty() ? std::vector{options.train.preset} : options.models;
   for (const std::string& model : models) plan.families.push_back(Family(model, data, options, plan.families));

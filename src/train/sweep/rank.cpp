@@ -33,6 +33,15 @@ std::optional<int> variable(const char* name) {
   return value;
 }
 
+/// Whatever the launchers tell every rank about this job. MPICH tells nothing.
+std::string launch_name() {
+  std::string name;
+  for (const char* variable : {"PMIX_NAMESPACE", "SLURM_JOB_ID", "SLURM_STEP_ID"}) {
+    if (const char* text = std::getenv(variable)) name += formatted("{};", text);
+  }
+  return name;
+}
+
 std::optional<Rank> rank_from(const Launcher& launcher) {
   const std::optional<int> index = variable(launcher.index);
   const std::optional<int> count = variable(launcher.count);
@@ -40,7 +49,7 @@ std::optional<Rank> rank_from(const Launcher& launcher) {
   if (*index >= *count) fail("{} is {}, but {} is {}", launcher.index, *index, launcher.count, *count);
   // Under srun, PMI's variables come without a local rank of their own.
   const std::optional<int> local = variable(launcher.local);
-  return Rank{*index, *count, local ? *local : variable(kSlurmJob.local).value_or(*index)};
+  return Rank{*index, *count, local ? *local : variable(kSlurmJob.local).value_or(*index), launch_name()};
 }
 
 }  // namespace

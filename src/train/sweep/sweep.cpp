@@ -55,15 +55,16 @@ class Sweep {
     if (!options_.out.empty()) {
       Outcome pattern{.validation = plan_.families.front().folds().front().yardstick.metrics({})};
       if (options_.folds) pattern.spread = pattern.validation;
-      folder_.emplace(options_.out, identify_sweep(data, options_, plan_), std::move(pattern));
+      folder_.emplace(options_.out, identify_sweep(data, options_, plan_), std::move(pattern), options_.rank.launch);
       folder_->read_into(ledger_);
       result_.engine = folder_->engine();
     }
-    result_.skipped = ledger_.finished();
   }
 
   SweepResult finish() && {
-    const std::vector<std::vector<std::size_t>> groups = pending_groups();
+    std::vector<std::vector<std::size_t>> groups = deal_members(plan_, options_.rank);
+    result_.skipped = count_earlier(groups);
+    drop_finished(groups);
     result_.setup_seconds = clock_.lap();
     for (const std::vector<std::size_t>& group : groups) train_group(group);
     result_.metric = ledger_.metric();
@@ -78,15 +79,27 @@ class Sweep {
   }
 
  private:
-  std::vector<std::vector<std::size_t>> pending_groups() {
-    std::vector<std::vector<std::size_t>> groups = deal_members(plan_, options_.rank);
+  /// What is finished already is an earlier run's, unless it is the share of a rank that started sooner.
+  [[nodiscard]] std::size_t count_earlier(const std::vector<std::vector<std::size_t>>& own_groups) const {
+    if (!folder_) return 0;
+    std::vector<bool> is_own(ledger_.members().size());
+    for (const std::vector<std::size_t>& group : own_groups) {
+      for (const std::size_t member : group) is_own[member] = true;
+    }
+    std::size_t count = 0;
+    for (std::size_t i = 0; i < is_own.size(); ++i) {
+      count += ledger_.members()[i].status != Status::pending && (is_own[i] || !folder_->is_of_this_launch(i)) ? 1 : 0;
+    }
+    return count;
+  }
+
+  void drop_finished(std::vector<std::vector<std::size_t>>& groups) {
     for (std::vector<std::size_t>& group : groups) {
       share_ += group.size();
       resumed_ += std::erase_if(group, [&](std::size_t i) { return ledger_.members()[i].status != Status::pending; });
     }
     done_ = resumed_;
     std::erase_if(groups, [](const std::vector<std::size_t>& group) { return group.empty(); });
-    return groups;
   }
 
   void train_group(std::span<const std::size_t> members) {

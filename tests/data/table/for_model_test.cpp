@@ -34,6 +34,15 @@ TEST(TableForModel, ColumnsMatchByNameWithTheirOldKinds) {
       fails_with([] { return read_for(houses(), "size,code,built,garden\nbig,US,,no\n"); }, {"line 2", "'big'"}));
 }
 
+TEST(TableForModel, UnitsAreThoseOfTraining) {
+  const Encoding encoding = encoding_from_json(encoding_to_json(trained_on("a,b,y\n$1,5%,1\n$2,7%,2\n$4,9%,5\n", "y")));
+  EXPECT_EQ(read_for(encoding, "a,b\n3,6%\n"), "a number: 3; b number: 0.06");
+  EXPECT_TRUE(fails_with([&] { return read_for(encoding, "a,b\n£3,6%\n"); }, {"line 2", "training rows", "'$'"}));
+  std::string notices;
+  EXPECT_EQ(read_for(encoding, "a,b\n3,0.06\n", {.notify = into(notices)}), "a number: 3; b number: 0.06");
+  EXPECT_NE(notices.find("'b' has lost the percent signs"), std::string::npos);
+}
+
 TEST(TableForModel, WithoutNamesColumnsMatchByPosition) {
   const Encoding encoding = trained_on("7,1,2\n8,3,4\n9,5,6\n", "first");
   EXPECT_EQ(read_for(encoding, "1,2\n"), "column_2 number: 1; column_3 number: 2");
@@ -98,6 +107,21 @@ TEST(TableForModel, ChunksAreBoundedAndKeepRawText) {
 
 TEST(TableForModel, NothingButIdentifiersIsRefused) {
   EXPECT_TRUE(fails_with([] { return trained_on("id,y\n1,5\n2,6\n", "y"); }, {"no column to learn from", "--numeric"}));
+}
+
+TEST(TableForModel, ATargetOfWordsThatAllDifferIsRefused) {
+  std::string file = "x,y\n";
+  for (int i = 0; i < 30; ++i) file += formatted("{0},about {0}\n", i);
+  EXPECT_TRUE(fails_with([&] { return trained_on(file, "y"); }, {"'y' has 30 different values", "--task"}));
+  EXPECT_EQ(fit_encoding(read_table(source_of(file), {.targets = {"y"}}), {.task = Task::classification}).outputs, 30);
+}
+
+TEST(TableForModel, AColumnThatWasEmptyHasNoEffectLater) {
+  const std::string file = "x,e,y\n1,,2\n3,,5\n4,,1\n";
+  EXPECT_EQ(read_for(trained_on(file, "y"), "x,e\n1,now a word\n"), "x number: 1");
+  const Encoding kept = fit_encoding(read_table(source_of(file), {.targets = {"y"}, .numeric = {"e"}}), {});
+  const Samples samples = encode_features(kept, read_table_for(kept, source_of("x,e\n1,50000\n"), {}));
+  EXPECT_EQ(static_cast<const float*>(samples.row(0))[1], 0);
 }
 
 TEST(Summary, ShowsKindsGapsAndValues) {

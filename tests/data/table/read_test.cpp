@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "data/encoding/columns.hpp"
 #include "data/table/dates.hpp"
 #include "data/table/numbers.hpp"
 #include "data/table/text.hpp"
@@ -61,6 +62,9 @@ TEST(Table, EveryDialectGivesTheCleanTable) {
       "a,b,y\nkg,,-\n1234.5,Süd,1\n2.25,Nord,0\n",
       "a,b,y\nkg,,count\n1234.5,Süd,1\n2.25,Nord,0\n",
       "a,b,y\n1234.5,Süd,1\na,b,y\n2.25,Nord,0\n",
+      "a,b,y\n1234.5,Süd,1\n\uFEFFa,b,y\n2.25,Nord,0\n(2 rows)\n",
+      "a,b,y\nCHF 1'234.5,Süd,1\nCHF 2.25,Nord,0\n",
+      ",a,b,notes,y\n,R$ 1234.5,Süd,,1\n,R$2.25,Nord,NA,0\n",
       "```csv\na,b,y\n1234.5,Süd,1\n2.25,Nord,0\n```\n",
   };
   for (const std::string& file : files) {
@@ -107,7 +111,28 @@ TEST(Table, GapsDependOnTheColumn) {
   EXPECT_TRUE(refused("x,y\n1,\n", {.targets = {"y"}}, {"no row has a value for 'y'"}));
 }
 
+TEST(Table, AGapAmongNumbersIsOneAmongCategoriesToo) {
+  EXPECT_EQ(read("n,c,y\n1,-,none\nnone,none,a\n3,a,a\n", {.targets = {"y"}}),
+            "n number: 1 _ 3; c category: - _ a; target y category: none a a");
+}
+
+TEST(Table, BooleansMayMixTheirSpellings) {
+  const Dataset data = read_table(source_of("b,gene\nY,T\nfalse,t\nyes,N\nNO,T\n"), {});
+  EXPECT_EQ(shown(data), "b category: Y false Y false; gene category: T t N T");
+  EXPECT_TRUE(holds_booleans(data.columns[0]));
+}
+
+TEST(Table, AYearOfTwoFiguresMayStandFirst) {
+  std::string file = "d,x\n";
+  for (int day = 10; day < 29; ++day) file += formatted("24-01-{},1\n", day);
+  EXPECT_TRUE(refused(file, {}, {"line 2", "'24-01-10'", "--date-order ymd"}));
+  EXPECT_EQ(read("d,x\n70-01-03,1\n", {.date_order = DateOrder::year_first}), "d date: 2; x number: 1");
+  EXPECT_NE(notices_of("d,x\n31/01/24,1\n").find("--date-order ymd"), std::string::npos);
+  EXPECT_EQ(notices_of("d,x\n01/31/24,1\n"), "");
+}
+
 TEST(Table, CodesKeepTheirZeros) {
+  EXPECT_EQ(read("c,x\n07,1\n2.5,2\n"), "c number: 7 2.5; x number: 1 2");
   EXPECT_EQ(read("c,x\n007,1\n07,2\n7,3\n=\"07\",4\n"), "c category: 007 07 7 07; x number: 1 2 3 4");
 }
 
@@ -120,6 +145,15 @@ TEST(Table, AStrayWordIsNeverSilent) {
   EXPECT_NE(notices_of("doors\n2\n4\n5+\n5+\n2\n5+\n4\n").find("'5+' on line 4, so it holds categories"),
             std::string::npos);
   EXPECT_TRUE(refused(file, {.categorical = {"b"}, .numeric = {"b"}}, {"both --categorical and --numeric"}));
+}
+
+TEST(Table, UnitsAreNeverMixed) {
+  EXPECT_TRUE(refused("a,b\n$1,1\n$2,2\n€3,3\n", {}, {"line 4", "'€3'", "another unit", "'$'"}));
+  EXPECT_TRUE(refused("a,b\n10%,1\n20%,2\n30,3\n", {}, {"line 4", "'30'", "another unit", "'%'"}));
+  EXPECT_TRUE(refused("a,b\n10,1\n20,2\n30%,3\n", {}, {"line 4", "'30%'", "another unit"}));
+  EXPECT_EQ(read("a,b\n$1,10%\n2,0\n"), "a number: 1 2; b number: 0.1 0");
+  EXPECT_EQ(read("a,b\n\x80 1,1\n2 \x80,2\n"), "a number: 1 2; b number: 1 2");
+  EXPECT_EQ(read("a,b\n$1,1\n$2,2\n€3,3\n", {.numeric = {"a"}}), "a number: 1 2 _; b number: 1 2 3");
 }
 
 TEST(Table, AmbiguityNamesTheFlagThatSettlesIt) {
@@ -136,7 +170,7 @@ TEST(Table, AmbiguityNamesTheFlagThatSettlesIt) {
 
 TEST(Table, IndexesIdentifiersAndTextAreSetAside) {
   EXPECT_EQ(read(",x,y\n0,5,1\n1,6,0\n"), "column_1 identifier:; x number: 5 6; y number: 1 0");
-  EXPECT_NE(notices_of(",x,y\n0,5,1\n1,6,0\n").find("index"), std::string::npos);
+  EXPECT_NE(notices_of(",x,y\n0,5,1\n1,6,0\n").find("'column_1' is an index"), std::string::npos);
   std::string file = "OrderId,t,store_id,paid,token,remark\n";
   for (int i = 0; i < 30; ++i) file += formatted("{0},{0},{1},{0},k{0},this is row {0} here\n", i, i % 3);
   std::vector<std::string> kinds;
@@ -199,13 +233,13 @@ TEST(Table, NumbersOfEveryLengthRoundCorrectly) {
 
 TEST(Table, DatesAsPeopleWriteThem) {
   constexpr double kDay = 19753;
-  for (const char* text :
-       {"2024-01-31", "2024/1/31", "20240131", "31.01.2024", "31/01/24", "1/31/2024", "31 Jan 2024", "31-JAN-24",
-        "January 31st, 2024", "Wed, 31 Jan 2024 00:00:00 GMT", "20240131T000000", "1/31/2024 12:00 AM"}) {
+  for (const char* text : {"2024-01-31", "2024/1/31", "20240131", "31.01.2024", "31/01/24", "1/31/2024", "31 Jan 2024",
+                           "31-JAN-24", "January 31st, 2024", "Wed, 31 Jan 2024 00:00:00 GMT", "20240131T000000",
+                           "2024年1月31日", "1/31/2024 12:00 AM"}) {
     EXPECT_EQ(table::parse_date(text).in(DateOrder::unknown), kDay) << text;
   }
-  for (const char* text :
-       {"2024-01-31T18:00:00Z", "2024-01-31 6:00 PM", "2024-01-31 23:30:00.000+05:30", "2024-01-31T13:00-0500"}) {
+  for (const char* text : {"Wed Jan 31 18:00:00 2024", "Wed Jan 31 18:00:00 UTC 2024", "2024-01-31T18:00:00Z",
+                           "2024-01-31 6:00 PM", "2024-01-31 23:30:00.000+05:30", "2024-01-31T13:00-0500"}) {
     EXPECT_EQ(table::parse_date(text).in(DateOrder::unknown), kDay + 0.75) << text;
   }
   EXPECT_EQ(table::parse_date("2024-02").day_first, kDay + 1);
