@@ -6,6 +6,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
@@ -153,7 +154,7 @@ void flush_disk(const std::string& folder) {
 }
 
 void check_writable(const std::string& path, std::size_t bytes) {
-  if (!is_stream(path)) Replacement(path).require_room(bytes);
+  if (!is_stream(path)) Replacement(path).require_room(std::max<std::size_t>(bytes, 1));
 }
 
 std::string cache_folder() {

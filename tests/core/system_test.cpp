@@ -70,10 +70,14 @@ TEST(AtomicWrite, AFailureHalfwayKeepsTheOldFileAndLeavesNoOther) {
   const auto refused =
       fails_with<FileError>([&] { write_atomically(path, std::string(5000, 'x')); }, {path, "too large"});
   const auto foreseen = fails_with<FileError>([&] { check_writable(path, 5000); }, {path, "too large"});
+  const rlimit none{0, usual.rlim_max};
+  ::setrlimit(RLIMIT_FSIZE, &none);
+  const auto foreseen_for_any_size = fails_with<FileError>([&] { check_writable(path); }, {path, "too large"});
   ::setrlimit(RLIMIT_FSIZE, &usual);
   std::signal(SIGXFSZ, handler);
   EXPECT_TRUE(refused);
   EXPECT_TRUE(foreseen);
+  EXPECT_TRUE(foreseen_for_any_size);
   EXPECT_EQ(read_file(path), "old");
   EXPECT_EQ(count_entries(folder), 1);
 }
