@@ -8,6 +8,8 @@ namespace snapfit::fused {
 namespace {
 
 constexpr int kBankPadding = 16;
+/// The cycles of a gradient's step besides its products, which only another warp's products can hide.
+constexpr double kAddressing = 65;
 
 bool slope_follows_from_output(const Chain& chain) {
   const std::span links(chain.links, chain.count);
@@ -31,8 +33,8 @@ double plan_gradient(const Plan& plan, StagePlan& stage, const MapPlan& in, cons
         const int jobs = out.tiles() / stage.tiles_down * ceil_div(depth, stage.tiles_across) * stage.pixel_parts;
         const int busy = lesser(jobs, plan.warps);
         const double loads = 4.0 * busy * (stage.tiles_down + stage.tiles_across);
-        const double issue = stage.tiles_down * (2 * stage.tiles_across + 1) * cost::kMmaIssue * cost::crowding(busy);
-        const double step = std::max({loads, issue, cost::kSharedLatency});
+        const double issue = stage.tiles_down * (2 * stage.tiles_across + 1) * cost::kMmaIssue;
+        const double step = std::max({loads, issue * cost::crowding(busy), issue + kAddressing});
         // Each part is written here, and read again in the weight phase.
         const double cycles =
             step * ceil_div(jobs, plan.warps) * ceil_div(out.extent.pixels(), 16 * stage.pixel_parts) +

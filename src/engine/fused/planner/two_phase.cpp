@@ -44,14 +44,17 @@ double weight_phase_cycles(const Plan& plan, double bytes_per_cycle) {
   const int tiles = plan.patch_side * plan.patch_side;
   // Half of the deltas come from L1.
   double bytes = 1.5 * patches * steps * plan.patch_side * kOperandBytes + 2.0 * patches * tiles * kOperandBytes;
-  bytes += 1.0 * plan.row_blocks * plan.images.gradient_bytes / plan.team;
+
   if (turns > 1) bytes += 2.0 * patches * plan.patch_state_bytes();
   const int waits = ceil_div(ceil_div(steps, plan.patch_warps), plan.patch_steps_at_once());
   const double updating =
       tiles * cost::tile_update(plan.moments) * cost::crowding(lesser(patches, plan.warps / plan.patch_warps));
   const double gathering =
       plan.patch_warps > 1 ? 2 * cost::kBlockBarrier + 8.0 * plan.patch_warps * patch_sums(plan) : 0;
-  return greater(turns * waits * cost::kGlobalLatency, bytes / bytes_per_cycle + cost::kGlobalLatency / 2) +
+  // The filters' gradients are read in scattered pieces, whose pace each multiprocessor sets for itself.
+  const double filters =
+      1.0 * plan.row_blocks * plan.images.gradient_bytes / plan.team / cost::kGlobalBytesPerCycleEach;
+  return filters + greater(turns * waits * cost::kGlobalLatency, bytes / bytes_per_cycle + cost::kGlobalLatency / 2) +
          turns * (updating + gathering);
 }
 
