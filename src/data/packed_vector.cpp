@@ -22,7 +22,7 @@ void make_room(std::vector<T>& values, std::size_t more) {
 }  // namespace
 
 template <class T>
-int PackedVector<T>::pack(T value) {
+inline int PackedVector<T>::pack(T value) {
   constexpr double kMostHundredths = kHundredthZero - kFirstHundredth - 1;
   const double number = value;
   if (number > kNan - kWholeZero && number < kFirstHundredth - kWholeZero) {
@@ -43,15 +43,17 @@ void PackedVector<T>::append(std::span<const T> values) {
     return;
   }
   make_room(packed_, values.size());
+  std::size_t index = packed_.size();
+  packed_.resize(index + values.size());
   for (const T value : values) {
-    if (packed_.size() % kPage == 0) page_starts_.push_back(plain_.size());
+    if (index % kPage == 0) page_starts_.push_back(plain_.size());
     int code = pack(value);
     if (code < 0) {
       code = static_cast<int>(plain_.size() - page_starts_.back());
       make_room(plain_, 1);
       plain_.push_back(value);
     }
-    packed_.push_back(static_cast<std::uint16_t>(code));
+    packed_[index++] = static_cast<std::uint16_t>(code);
   }
   if (size() >= kPage && bytes() > size() * sizeof(T)) *this = to_vector();
 }

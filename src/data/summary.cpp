@@ -7,7 +7,9 @@
 
 #include "core/display.hpp"
 #include "core/format.hpp"
+#include "core/parallel.hpp"
 #include "data/encoding/columns.hpp"
+#include "data/encoding/fit_parts.hpp"
 
 namespace snapfit {
 namespace {
@@ -43,7 +45,10 @@ void summarize_categories(const Column& column, ColumnSummary& summary) {
   std::vector<std::size_t> order(counts.size());
   std::iota(order.begin(), order.end(), 0);
   std::erase_if(order, [&](std::size_t level) { return counts[level] == 0; });
-  std::ranges::stable_sort(order, std::greater(), [&](std::size_t level) { return counts[level]; });
+  const auto is_before = [&](std::size_t a, std::size_t b) {
+    return counts[a] != counts[b] ? counts[a] > counts[b] : a < b;
+  };
+  std::ranges::partial_sort(order, order.begin() + std::min<std::ptrdiff_t>(std::ssize(order), kShown), is_before);
   summary.categories = order.size();
   for (std::size_t i = 0; i < std::min(order.size(), kShown); ++i) summary.commonest.push_back(column.levels[order[i]]);
 }
@@ -93,8 +98,11 @@ std::string_view kind_name(ColumnKind kind) { return kKindNames.at(static_cast<s
 
 DataSummary summarize(const Dataset& data) {
   DataSummary summary{.rows = data.rows(), .shape = data.array.shape};
-  for (const Column& column : data.columns) summary.columns.push_back(summarize_column(column, false));
-  for (const Column& column : data.targets) summary.columns.push_back(summarize_column(column, true));
+  const std::size_t features = data.columns.size();
+  summary.columns.resize(features + data.targets.size());
+  parallel_for(summary.columns.size(), threads_for(summary.rows * summary.columns.size(), 0), [&](std::size_t i) {
+    summary.columns[i] = summarize_column(i < features ? data.columns[i] : data.targets[i - features], i >= features);
+  });
   return summary;
 }
 

@@ -77,7 +77,7 @@ def test_a_stray_word_in_a_frame_is_never_silent():
     X, y = houses()
     X = X.astype({"area": object})
     X.loc[4, "area"] = "large"
-    with pytest.raises(ValueError, match="'area' holds numbers, but also 'large' in row 5.*`numeric`"):
+    with pytest.raises(ValueError, match=r"'area' holds numbers, but also 'large' in row 5.*`numeric`"):
         regressor().fit(X, y)
     with pytest.warns(snapfit.DataWarning, match="1 cell in column 'area' as gaps"):
         predictions = regressor(numeric=["area"]).fit(X, y).predict(X)

@@ -146,6 +146,8 @@ std::string with_joined_accents(std::string text) {
 }
 
 std::string_view trimmed(std::string_view text) {
+  const auto is_visible = [](char c) { return c > ' ' && c < '\x7F'; };
+  if (text.empty() || (is_visible(text.front()) && is_visible(text.back()))) return text;
   while (take(text, " ") || take(text, "\t") || take(text, "\u00A0") || take(text, "\uFEFF")) {
   }
   while (take_last(text, " ") || take_last(text, "\t") || take_last(text, "\u00A0") || take_last(text, "\0"sv) ||

@@ -25,30 +25,17 @@ void Strays::add(std::size_t more, std::size_t line, std::string_view text) {
   count += more;
 }
 
-std::int32_t& BlockLevels::slot_for(std::string_view text, std::size_t hash) {
-  for (std::size_t place = hash;; ++place) {
-    std::int32_t& slot = slots_[place & (slots_.size() - 1)];
-    if (slot < 0 || (levels_[slot].hash == hash && levels_[slot].cell.text == text)) return slot;
-  }
-}
-
 std::int32_t BlockLevels::code_of(const Cell& cell, std::size_t line) {
-  if (slots_.size() <= 4 * levels_.size()) {
-    slots_.assign(std::max<std::size_t>(16, 2 * slots_.size()), -1);
-    for (std::int32_t code = 0; const Level& level : levels_) slot_for(level.cell.text, level.hash) = code++;
-  }
-  const std::size_t hash = std::hash<std::string_view>()(cell.text);
-  std::int32_t& slot = slot_for(cell.text, hash);
-  if (slot < 0) {
-    slot = static_cast<std::int32_t>(levels_.size());
-    levels_.push_back({cell, line, hash});
-  }
-  return slot;
+  const std::uint32_t hash = hash_of(cell.text);
+  const std::int32_t code =
+      index_.find_or_add(hash, [&](std::int32_t known) { return levels_[known].cell.text == cell.text; });
+  if (code == std::ssize(levels_)) levels_.push_back({cell, line, hash});
+  return code;
 }
 
 void BlockLevels::clear() {
   levels_.clear();
-  slots_.clear();
+  index_.clear();
 }
 
 void Piece::clear() {
@@ -93,19 +80,28 @@ void ColumnBuilder::read_text(const Cell& cell, std::size_t line, Piece& piece) 
   piece.codes.push_back(piece.levels.code_of(cell, line));
 }
 
+std::int32_t ColumnBuilder::code_of(const BlockLevels::Level& level, std::size_t first_line) {
+  std::string text = clean_text(level.cell);
+  const std::int32_t code =
+      index_.find_or_add(hash_of(text), [&](std::int32_t known) { return column_.levels[known] == text; });
+  if (code == std::ssize(column_.levels)) {
+    column_.levels.push_back(std::move(text));
+    first_lines_.push_back(first_line + level.first_line);
+  }
+  return code;
+}
+
 void ColumnBuilder::append(Piece& piece, std::size_t first_line) {
   if (piece.strays.count > 0) strays_.add(piece.strays.count, first_line + piece.strays.first_line, piece.strays.first);
   gap_words_.merge(piece.gap_words);
   column_.numbers.append(piece.numbers);
 
   std::vector<std::int32_t> own_codes;
-  for (const auto& [cell, line, hash] : piece.levels.all()) {
-    const auto [entry, is_new] = index_.try_emplace(clean_text(cell), static_cast<std::int32_t>(index_.size()));
-    if (is_new) {
-      column_.levels.push_back(entry->first);
-      first_lines_.push_back(first_line + line);
-    }
-    own_codes.push_back(entry->second);
+  constexpr std::size_t kAhead = 16;
+  const std::vector<BlockLevels::Level>& levels = piece.levels.all();
+  for (std::size_t i = 0; i < levels.size(); ++i) {
+    if (i + kAhead < levels.size()) index_.prefetch(levels[i + kAhead].hash);
+    own_codes.push_back(code_of(levels[i], first_line));
   }
   for (std::int32_t& code : piece.codes) code = own_codes[code];
   column_.codes.append(piece.codes);
@@ -114,7 +110,8 @@ void ColumnBuilder::append(Piece& piece, std::size_t first_line) {
 void ColumnBuilder::settle(ColumnKind kind, Spelling spelling) {
   settled_ = true;
   column_.kind = kind;
-  takes_bare_numbers_ = kind == ColumnKind::number && spelling.decimal == '.' && spelling.unit != kPercent;
+  takes_bare_numbers_ = kind == ColumnKind::number && spelling.unit != kPercent;
+  other_mark_ = spelling.decimal == '.' ? ',' : '.';
   column_.spelling = std::move(spelling);
   if (kind == ColumnKind::category) return;
   const std::vector<std::size_t> counts = level_counts(column_);

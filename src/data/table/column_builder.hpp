@@ -4,10 +4,10 @@
 
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "data/table/levels.hpp"
+#include "data/table/text_index.hpp"
 #include "data/table/tokenizer.hpp"
 #include "snapfit/dataset.hpp"
 
@@ -40,14 +40,13 @@ struct Strays {
   void add(std::size_t more, std::size_t line, std::string_view text);
 };
 
-/// Numbers the distinct cells of one block, in the order that they come. Every category cell is
-/// looked up here, so it is a flat table: std::unordered_map took a fifth of the whole parse.
+/// Numbers the distinct cells of one block, in the order that they come.
 class BlockLevels {
  public:
   struct Level {
     Cell cell;
     std::size_t first_line = 0;
-    std::size_t hash = 0;
+    std::uint32_t hash = 0;
   };
 
   std::int32_t code_of(const Cell& cell, std::size_t line);
@@ -55,10 +54,8 @@ class BlockLevels {
   void clear();
 
  private:
-  std::int32_t& slot_for(std::string_view text, std::size_t hash);
-
   std::vector<Level> levels_;
-  std::vector<std::int32_t> slots_;  ///< A power of two, at most a quarter in use. -1 is free.
+  TextIndex index_;
 };
 
 /// One block's share of a column.
@@ -78,7 +75,8 @@ class ColumnBuilder {
 
   /// Any number of threads may do this at once, each into its own piece.
   void read(const Cell& cell, std::size_t line, Piece& piece) const {
-    if (cell.is_bare_number && takes_bare_numbers_) return piece.numbers.push_back(cell.number);
+    if (cell.is_bare_number && takes_bare_numbers_ && cell.mark != other_mark_)
+      return piece.numbers.push_back(cell.number);
     if (column_.kind <= ColumnKind::date) read_text(cell, line, piece);
   }
   /// Pieces come in the file's order, and are used up. `first_line` is that of the piece's block.
@@ -102,13 +100,15 @@ class ColumnBuilder {
   void read_text(const Cell& cell, std::size_t line, Piece& piece) const;
   [[nodiscard]] std::optional<double> value_of(std::string_view text) const;
   [[nodiscard]] double value_or_gap(const Cell& cell, std::size_t line, Piece& piece) const;
+  std::int32_t code_of(const BlockLevels::Level& level, std::size_t first_line);
   void forget_levels();
 
   ColumnPlan plan_;
   Column column_;
   bool settled_ = false;
   bool takes_bare_numbers_ = false;
-  std::unordered_map<std::string, std::int32_t> index_;
+  char other_mark_ = 0;  ///< The one that is not its decimal mark.
+  TextIndex index_;
   std::vector<std::size_t> first_lines_;
   Strays strays_;
   GapWords gap_words_;

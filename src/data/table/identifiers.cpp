@@ -38,7 +38,7 @@ ColumnKind kind_of_numbers(const Column& column, bool is_unnamed) {
   std::vector<double> values = column.numbers.to_vector();
   std::erase_if(values, [](double value) { return std::isnan(value); });
   if (!std::ranges::all_of(values, [](double value) { return value == std::floor(value); })) return ColumnKind::number;
-  std::ranges::sort(values);
+  if (!std::ranges::is_sorted(values)) std::ranges::sort(values);
   const auto distinct = static_cast<std::size_t>(std::unique(values.begin(), values.end()) - values.begin());
   if (nearly_all(distinct, values.size())) return ColumnKind::identifier;
   return is_id ? ColumnKind::category : ColumnKind::number;
@@ -50,9 +50,12 @@ ColumnKind kind_of_words(const Column& column, bool is_unnamed) {
   // In a handful of rows, real categories may all differ too.
   constexpr std::size_t kEnoughRows = 20;
   const auto blank = std::ranges::find(column.levels, "") - column.levels.begin();
-  const auto filled = static_cast<std::size_t>(
-      std::ranges::count_if(column.codes, [&](int code) { return code >= 0 && code != blank; }));
   const std::size_t distinct = column.levels.size();
+  std::size_t filled = 0;
+  for (const std::int32_t code : column.codes) {
+    filled += code >= 0 && code != blank ? 1 : 0;
+    if (filled > 2 * distinct) return ColumnKind::category;
+  }
   const bool is_marked = is_unnamed || names_an_id(column.name) || names_an_index(column.name);
   if (filled < kEnoughRows && !is_marked) return ColumnKind::category;
   std::size_t spaces = 0;

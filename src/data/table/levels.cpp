@@ -5,6 +5,7 @@
 
 #include "data/encoding/columns.hpp"
 #include "data/table/numbers.hpp"
+#include "data/table/text_index.hpp"
 #include "data/table/tokenizer.hpp"
 
 namespace snapfit::table {
@@ -23,11 +24,12 @@ bool has_capital_codes(const std::vector<std::string>& levels) {
 void rename_levels(Column& column, const Rename& rename) {
   std::vector<std::string> levels;
   std::vector<std::int32_t> new_codes;
-  std::unordered_map<std::string, std::int32_t> index;
+  TextIndex index;
   for (const std::string& level : column.levels) {
-    const std::optional<std::string> name = rename(level);
-    if (name && index.try_emplace(*name, static_cast<std::int32_t>(levels.size())).second) levels.push_back(*name);
-    new_codes.push_back(name ? index[*name] : -1);
+    std::optional<std::string> name = rename(level);
+    const auto is_same = [&](std::int32_t known) { return levels[known] == name; };
+    new_codes.push_back(name ? index.find_or_add(hash_of(*name), is_same) : -1);
+    if (name && new_codes.back() == std::ssize(levels)) levels.push_back(std::move(*name));
   }
   if (levels.size() < column.levels.size()) {
     PackedVector<std::int32_t> codes;

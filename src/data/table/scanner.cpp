@@ -126,7 +126,7 @@ void Scanner::cut_block(std::string& text) {
 bool Scanner::is_row(const std::vector<Cell>& cells, std::size_t line) const {
   const std::size_t width = columns_.size();
   const auto same = [](const Cell& cell, const std::string& name) { return trimmed(cell.text) == name; };
-  const bool may_be_header = width > 1 && !cells[0].is_bare_number;
+  const bool may_be_header = width > 1 && (cells[0].quoted || !cells[0].is_bare_number);
   if (may_be_header && std::ranges::equal(cells, layout_.header, same)) return false;
   if (cells.size() >= width && std::all_of(cells.begin() + static_cast<std::ptrdiff_t>(width), cells.end(), is_blank))
     return true;

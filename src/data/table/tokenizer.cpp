@@ -9,6 +9,7 @@
 #include "core/format.hpp"
 #include "core/limits.hpp"
 #include "data/table/characters.hpp"
+#include "data/table/eight_bytes.hpp"
 
 namespace snapfit::table {
 namespace {
@@ -36,9 +37,17 @@ bool cell_starts_at(std::string_view text, std::size_t at, char separator) {
   return start == 0 || text[start - 1] == separator || is_line_end(text[start - 1]) || (separator == ' ' && start < at);
 }
 
+/// Most cells are too short to repay a call of memchr.
+std::size_t find_quote(std::string_view text, std::size_t at) {
+  for (int i = 0; i < 3 && at + kWordBytes <= text.size(); ++i, at += kWordBytes) {
+    if (const int place = find_byte(load_bytes(text.data() + at), '"'); place < kWordBytes) return at + place;
+  }
+  return text.find('"', at);
+}
+
 /// The first quote after `open` that is not doubled.
 std::size_t next_single_quote(std::string_view text, std::size_t open) {
-  std::size_t at = text.find('"', open + 1);
+  std::size_t at = find_quote(text, open + 1);
   while (at != kNone && at + 1 < text.size() && text[at + 1] == '"') at = text.find('"', at + 2);
   return at;
 }
@@ -63,40 +72,53 @@ Closing find_closing(std::string_view text, std::size_t open, char separator) {
   return {.is_plain_text = has_partner};
 }
 
-/// Up to 15 digits make an exact double, so one division by an exact power of ten rounds correctly.
-constexpr int kShortDigits = 15;
-constexpr int kShortNumberBytes = kShortDigits + 2;
+/// The most that `read_number` looks ahead without a check, with quotes and a separator around it.
+constexpr int kNumberBytes = 2 * kWordBytes + 6;
 
-/// Returns where it stopped, which may be in the middle of a longer number, or null if there is none.
-const char* read_short_number(const char* at, double& number) {
-  static constexpr std::array<double, kShortDigits + 1> kPowers = {1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                                                   1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+const char* read_long_number(const char* start, const char* last, Cell& cell) {
+  const fast_float::parse_options options(fast_float::chars_format::general, cell.mark);
+  const auto [end, error] = fast_float::from_chars_advanced(start, last, cell.number, options);
+  return error == std::errc() && std::isfinite(cell.number) ? end : nullptr;
+}
+
+/// Sets the cell's number and mark. Returns where it stopped, or null if there is no number.
+const char* read_number(const char* const start, const char* last, bool takes_comma, Cell& cell) {
+  static constexpr std::array<Word, kWordBytes> kPowers = {1, 10, 100, 1000, 10'000, 100'000, 1'000'000, 10'000'000};
   static constexpr std::array<double, 2> kSigns = {1, -1};
-  const int minuses = *at == '-' ? 1 : 0;
-  at += minuses;
-  const char* const first = at;
-  std::int64_t digits = 0;
-  const auto take_digits = [&](const char* limit) {
-    for (; at != limit && is_digit(*at); ++at) digits = digits * 10 + (*at - '0');
-  };
-  take_digits(first + kShortDigits);
-  if (at == first) return nullptr;
-  std::ptrdiff_t places = 0;
-  if (*at == '.') {
-    const char* const fraction = ++at;
-    take_digits(first + kShortDigits + 1);
-    places = at - fraction;
+  const int minuses = *start == '-' ? 1 : 0;
+  const char* at = start + minuses;
+  const int figures = count_digits(load_bytes(at));
+  if (figures == 0) return nullptr;
+  Word digits = digits_value(load_bytes(at), figures);
+  at += figures;
+  if (*at != '.' && !(*at == ',' && takes_comma)) {
+    cell.mark = 0;
+    cell.number = static_cast<double>(static_cast<std::int64_t>(digits)) * kSigns[minuses];
+    return at;
   }
-  number = static_cast<double>(digits) / kPowers[places] * kSigns[minuses];
-  return at;
+  cell.mark = *at++;
+  const int places = count_digits(load_bytes(at));
+  if (places == 0 || places == kWordBytes) return read_long_number(start, last, cell);
+  // Up to 15 digits make an exact double, so one division by an exact power of ten rounds correctly.
+  digits = digits * kPowers[places] + digits_value(load_bytes(at), places);
+  const auto exact = [](Word whole) { return static_cast<double>(static_cast<std::int64_t>(whole)); };
+  cell.number = exact(digits) / exact(kPowers[places]) * kSigns[minuses];
+  return at + places;
 }
 
 std::size_t count_line_ends(std::string_view text) {
+  if (std::ranges::none_of(text, [](unsigned char c) { return c <= '\r'; })) return 0;
   std::size_t count = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
     count += text[i] == '\r' || (text[i] == '\n' && (i == 0 || text[i - 1] != '\r')) ? 1 : 0;
   }
   return count;
+}
+
+/// Whether `clean_text` is sure to leave it as it is.
+bool is_clean(const Cell& cell) {
+  const auto is_plain = [](char c) { return c >= ' ' && c < '\x7F' && c != '"'; };
+  return std::ranges::all_of(cell.text, is_plain) && !cell.text.starts_with(' ') && !cell.text.ends_with(' ');
 }
 
 }  // namespace
@@ -120,7 +142,7 @@ bool Tokenizer::next(std::vector<Cell>& cells) {
 void Tokenizer::read_record(std::vector<Cell>& cells) {
   cells.clear();
   const std::string_view text = text_;
-  while (!read_short_numbers(cells)) {
+  while (!read_numbers(cells)) {
     const std::size_t padded_start = std::exchange(at_, skip_padding(text, at_, separator_));
     const std::size_t start = separator_ == ' ' ? at_ : padded_start;
     if (separator_ == ' ' && (at_ == text.size() || is_line_end(text[at_]))) break;
@@ -137,20 +159,25 @@ void Tokenizer::read_record(std::vector<Cell>& cells) {
   ++lines_;
 }
 
-/// Takes a run of cells such as 12 and -0.5, which fill most files. True if it reaches the record's end.
-bool Tokenizer::read_short_numbers(std::vector<Cell>& cells) {
+/// Takes a run of cells such as 12, -0.5 and "2,5", which fill most files. True if it reaches the record's end.
+bool Tokenizer::read_numbers(std::vector<Cell>& cells) {
   const char* const last = text_.data() + text_.size();
   const char separator = separator_;
   const char* start = text_.data() + at_;
-  // With room ahead for the longest short number, no byte needs its own check against the end.
-  while (last - start > kShortNumberBytes && cells.size() < limits::kColumns) {
-    double number = 0;
-    const char* const end = read_short_number(start, number);
-    if (end == nullptr || (*end != separator && !is_line_end(*end))) break;
+  while (last - start > kNumberBytes && cells.size() < limits::kColumns) {
     Cell& cell = cells.emplace_back();
-    cell.text = {start, end};
+    cell.quoted = *start == '"';
+    if (cell.quoted) ++start;
+    const char* end = read_number(start, last - 2, cell.quoted || separator != ',', cell);
+    const char* const text_end = end;
+    if (end != nullptr && cell.quoted) end = *end == '"' ? end + 1 : nullptr;
+    if (end == nullptr || (*end != separator && !is_line_end(*end))) {
+      if (cell.quoted) --start;
+      cells.pop_back();
+      break;
+    }
+    cell.text = {start, text_end};
     cell.is_bare_number = true;
-    cell.number = number;
     if (is_line_end(*end)) {
       at_ = end - text_.data();
       return true;
@@ -164,10 +191,12 @@ bool Tokenizer::read_short_numbers(std::vector<Cell>& cells) {
 void Tokenizer::read_unquoted(std::size_t start, Cell& cell) {
   const char* const last = text_.data() + text_.size();
   const char* const content = text_.data() + at_;
-  const auto [after_number, error] = fast_float::from_chars(content, last, cell.number);
-  const char* end = error == std::errc() ? after_number : content;
+  cell.mark = '.';
+  const bool may_be_number = content != last && (is_digit(*content) || *content == '-' || *content == '.');
+  const char* const after_number = may_be_number ? read_long_number(content, last, cell) : nullptr;
+  const char* end = after_number != nullptr ? after_number : content;
   while (end != last && !ends_cell_[static_cast<unsigned char>(*end)]) ++end;
-  cell.is_bare_number = error == std::errc() && end == after_number && std::isfinite(cell.number);
+  cell.is_bare_number = end == after_number;
   cell.text = {text_.data() + start, end};
   at_ = end - text_.data();
 }
@@ -191,8 +220,16 @@ std::size_t whole_records_size(std::string_view text, char separator) {
   text = whole_lines(text);
   std::size_t whole = 0;
   for (std::size_t at = 0; at < text.size();) {
-    const std::size_t open = text.find('"', at);
+    const std::size_t open = find_quote(text, at);
     if (open == kNone) break;
+    // One thread cuts the blocks for all, so the usual case is short: "a","b".
+    if (open == at + 1 && text[at] == separator && !is_line_end(separator)) {
+      const std::size_t close = find_quote(text, open + 1);
+      if (close != kNone && text[close + 1] == separator) {
+        at = close + 1;
+        continue;
+      }
+    }
     const std::size_t line_end = text.substr(at, open - at).find_last_of("\r\n");
     if (line_end != kNone) whole = at + line_end + 1;
     at = open + 1;
@@ -215,6 +252,7 @@ std::string raw_text(const Cell& cell) {
 }
 
 std::string clean_text(const Cell& cell) {
+  if (is_clean(cell)) return std::string(cell.text);
   const std::string raw = raw_text(cell);
   std::string_view rest = trimmed(raw);
   // Spreadsheets write ="007" to keep the zeros.

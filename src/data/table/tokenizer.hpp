@@ -18,6 +18,7 @@ struct Cell {
   bool quoted = false;
   /// Most cells are bare numbers such as -1.5e3. Reading them while looking for their end saves a pass.
   bool is_bare_number = false;
+  char mark = 0;  ///< What `number` takes for the decimal mark, or 0 if it has none.
   double number = 0;
 };
 
@@ -42,7 +43,7 @@ class Tokenizer {
 
  private:
   void read_record(std::vector<Cell>& cells);
-  bool read_short_numbers(std::vector<Cell>& cells);
+  bool read_numbers(std::vector<Cell>& cells);
   void read_unquoted(std::size_t start, Cell& cell);
   bool read_quoted(std::vector<Cell>& cells);
 

@@ -218,6 +218,8 @@ TEST(Table, NumbersAsPeopleWriteThem) {
 TEST(Table, NumbersOfEveryLengthRoundCorrectly) {
   std::mt19937 random(2);
   std::string file = "x\n";
+  std::string quoted = "x,y\n";
+  std::string with_commas = "x;y\n0,5;1\n";
   std::vector<double> expected;
   for (int row = 0; row < 60'000; ++row) {
     std::string text = std::to_string(1 + random() % 9);
@@ -227,8 +229,14 @@ TEST(Table, NumbersOfEveryLengthRoundCorrectly) {
     if (row % 11 == 0) text += "e-7";
     expected.push_back(std::stod(text));
     file += text + "\n";
+    quoted += formatted("\"{}\",\"1\"\n", text);
+    std::ranges::replace(text, '.', ',');
+    with_commas += text + ";1\n";
   }
   EXPECT_TRUE(read_table(source_of(file), {}).columns[0].numbers == expected);
+  EXPECT_TRUE(read_table(source_of(quoted), {}).columns[0].numbers == expected);
+  expected.insert(expected.begin(), 0.5);
+  EXPECT_TRUE(read_table(source_of(with_commas), {}).columns[0].numbers == expected);
 }
 
 TEST(Table, DatesAsPeopleWriteThem) {
@@ -272,6 +280,27 @@ TEST(Table, BlocksAndThreadsChangeNothing) {
   EXPECT_EQ(data.columns[3].numbers[0], 31);
   EXPECT_EQ(data.columns[4].numbers[0], 1.25);
   EXPECT_TRUE(refused(long_table(kRows) + "oops,a,,,\r\n", {}, {formatted("line {}", 2 * kRows + 2), "'oops'"}));
+}
+
+TEST(Table, ALateMarkIsThatOfItsColumn) {
+  std::string english = "x,y\n";
+  std::string german = "x;y\n";
+  for (int i = 0; i < 150'000; ++i) {
+    english += i == 140'000 ? "\"1,234\",1\n" : "0.5,1\n";
+    german += i == 140'000 ? "1.234;1\n" : "0,5;1\n";
+  }
+  for (const std::string& file : {english, german}) {
+    EXPECT_EQ(read_table(source_of(file), {}).columns[0].numbers[140'000], 1234);
+  }
+}
+
+TEST(Table, ManyCategoriesKeepTheirRows) {
+  std::string file = "c,x\n";
+  const auto level = [](int row) { return std::string(row % 19, 'a') + std::to_string(row % 30'011) + "z"; };
+  for (int i = 0; i < 120'000; ++i) file += level(i / 2) + ",1\n";
+  const Column column = read_table(source_of(file), {.categorical = {"c"}}).columns[0];
+  EXPECT_EQ(column.levels.size(), 60'000U);
+  for (int i = 0; i < 120'000; ++i) ASSERT_EQ(column.levels[column.codes[i]], level(i / 2));
 }
 
 TEST(Table, AnEndlessRowMeetsTheLimit) {
