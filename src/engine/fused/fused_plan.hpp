@@ -59,7 +59,7 @@ enum class Layout {
   forward,
 };
 
-/// How the blocks of a cluster add up their parts of the second layer.
+/// How the blocks of a cluster add up their parts of the second layer. Replicas use `parts_at` for their gradients.
 struct Exchange {
   int direct = 0;  ///< Each block sums everything itself: more bytes, but one trip rather than two.
   int parts_at = 0;

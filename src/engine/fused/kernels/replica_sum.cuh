@@ -1,11 +1,11 @@
-// Adds up the gradients of replicas, through global memory and with no barrier.
+// Adds up the gradients of replicas, through global memory and with no barrier between blocks.
 #pragma once
 
 #include "engine/fused/kernels/config.cuh"
 
 namespace snapfit::fused {
 
-/// A gradient is a row of columns, each one lane's `Sums`. Every column is summed by one warp, always in
+/// A gradient is a row of columns, each one lane's `Sums`. Every column is summed by one block, always in
 /// the same order.
 ///
 /// Each word gives up its lowest bit to say whether it is from an odd or an even step, so a reader
@@ -18,38 +18,55 @@ class ReplicaSum {
 
   SNAPFIT_DEVICE void contribute(int column, const Sums& sums) const { put(rank_in_team(), column, sums); }
 
-  /// Every warp of the team must call this.
+  /// Every thread of the team must call this. It ends at a barrier, since warps that went on to wait for the
+  /// totals would slow the loads of those still summing.
   SNAPFIT_DEVICE void add_up() const {
-    for_dealt<kColumns / kWidth, kTeamWarps>(warp_index() * kPlan.team + rank_in_team(), [&](int stripe) {
-      const int column = stripe * kWidth + lane_index() % kWidth;
+    for_dealt<ceil_div(kColumns, kWidth), kPlan.team>(rank_in_team(), [&](int stripe) {
+      const int column = stripe * kWidth + thread_index() % kWidth;
       Sums total{};
-      poll([&] { return try_sum(column, total); });
+      if (column < kColumns) poll([&] { return try_sum(column, total); });
       __syncwarp();
-      total = total.summed_over_lanes<kWidth>();
-      if (lane_index() < kWidth) put(kPlan.team, column, total);
+      total = summed_over_block(total);
+      if (thread_index() < kWidth && column < kColumns) put(kPlan.team, column, total);
     });
+    __syncthreads();
   }
 
   SNAPFIT_DEVICE bool try_total(int column, Sums& total) const { return try_get(kPlan.team, column, total); }
 
  private:
   static constexpr int kColumns = kPlan.gradient_bytes / sizeof(Sums);
-  static constexpr int kTeamWarps = kPlan.team * kWarps;
-  static constexpr int kWanted = ceil_div(kColumns, kTeamWarps);
-  /// The columns that a warp sums side by side. Its lanes divide the replicas among them.
-  static constexpr int kWidth = kWanted > 16 ? 32 : kWanted > 8 ? 16 : kWanted > 4 ? 8 : kWanted > 2 ? 4 : 2;
+  /// The columns that a block sums side by side: at least a cache line. Its threads divide the replicas among them.
+  static constexpr int kWidth = [] {
+    int width = 8;
+    while (width < kThreads && width * kPlan.team < kColumns) width *= 2;
+    return width;
+  }();
 
   SNAPFIT_DEVICE bool try_sum(int column, Sums& total) const {
     bool complete = true;
     total = {};
-#pragma unroll 16
-    for (int first = 0; first < kPlan.team; first += 32 / kWidth) {
-      Sums part{};
-      const int replica = first + lane_index() / kWidth;
-      if (replica < kPlan.team) complete &= try_get(replica, column, part);
+    for_dealt<kPlan.team, kThreads / kWidth, 16>(thread_index() / kWidth, [&](int replica) {
+      Sums part;
+      complete &= try_get(replica, column, part);
       total += part;
-    }
+    });
     return complete;
+  }
+
+  /// The first `kWidth` threads get the totals. A block that has several parts to add has only one stripe.
+  static SNAPFIT_DEVICE Sums summed_over_block(const Sums& own) {
+    constexpr int kApart = greater(kWidth, 32);
+    Sums total = own.summed_over_lanes<kWidth>();
+    if constexpr (kApart < kThreads) {
+      Sums* parts = in_shared<Sums>(kPlan.exchange.parts_at) + thread_index();
+      *parts = total;
+      __syncthreads();
+      if (thread_index() >= kWidth) return total;
+#pragma unroll
+      for (int other = kApart; other < kThreads; other += kApart) total += parts[other];
+    }
+    return total;
   }
 
   SNAPFIT_DEVICE void put(int row, int column, const Sums& sums) const {

@@ -103,8 +103,8 @@ void place_in_shared(Plan& plan) {
     layer.moments_at = shared.take(shared_moment_bytes(plan, layer));
   const int pieces = exchanged_pieces(plan);
   const bool direct = plan.exchange.direct != 0;
-  plan.exchange.parts_at =
-      shared.take((direct ? 2 * pieces * plan.cluster : round_up(pieces, plan.cluster)) * kSumsBytes);
+  const int cluster_parts = direct ? 2 * pieces * plan.cluster : round_up(pieces, plan.cluster);
+  plan.exchange.parts_at = shared.take((plan.row_blocks > 1 ? plan.warps : cluster_parts) * kSumsBytes);
   // Only the first layer has partial sums, so what is written after it can have their memory.
   const bool apart = plan.warps_apart != 0;
   const std::span<LayerPlan> hidden(plan.layers, plan.layer_count - 1);
