@@ -64,9 +64,10 @@ void add_random_rows(Job& job) {
 std::vector<Candidate> likeliest(const Problem& problem, std::size_t count) {
   const std::vector<Candidate> all = training_plans(problem);
   std::vector<Candidate> kept;
-  std::map<std::tuple<Layout, bool, int>, int> seen;
+  std::map<std::tuple<Layout, bool, bool, int>, int> seen;
   for (const Candidate& candidate : all) {
-    const int earlier = seen[{candidate.plan.layout, candidate.plan.cluster > 1, candidate.plan.warps}]++;
+    const int earlier =
+        seen[{candidate.plan.layout, candidate.plan.cluster > 1, candidate.plan.sharers > 1, candidate.plan.warps}]++;
     if (kept.size() < count || (count > 1 && earlier < 2 && candidate.cycles < 2 * all[0].cycles))
       kept.push_back(candidate);
   }

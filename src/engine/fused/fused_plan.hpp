@@ -81,10 +81,11 @@ struct Plan {
   int blocks_per_multiprocessor = 1;
   int team = 1;     ///< The blocks that train one member.
   int cluster = 1;  ///< If above 1, it is the whole team, and all its blocks see the same rows.
+  int sharers = 1;  ///< Two-phase: the blocks, a cluster, that take one slice together.
 
   int slice_rows = 8;   ///< A block takes this many rows at a time,
   int slices_each = 1;  ///< this many times in a step,
-  int row_blocks = 1;   ///< and so many blocks take different rows.
+  int row_blocks = 1;   ///< and so many blocks, or clusters of sharers, take different rows.
   int loaded_rows = 8;  ///< Fewer than `slice_rows` if the whole batch is.
   int stages = 1;       ///< Slices in shared memory: the current one, and those on their way.
   int loss_lanes = 1;
@@ -117,6 +118,8 @@ struct Plan {
   [[nodiscard]] SNAPFIT_SHARED constexpr bool has_images() const { return images.stage_count > 0; }
   [[nodiscard]] SNAPFIT_SHARED constexpr int own_rows() const { return has_images() ? 1 : slice_rows; }
   [[nodiscard]] SNAPFIT_SHARED constexpr int stage_bytes() const { return own_rows() * row_stride(); }
+  /// Sharers gather each hidden layer's outputs, and then its deltas.
+  [[nodiscard]] SNAPFIT_SHARED constexpr int gatherings() const { return sharers > 1 ? 2 * (layer_count - 1) : 0; }
   [[nodiscard]] SNAPFIT_SHARED constexpr int groups() const { return slice_rows / 8; }
   [[nodiscard]] SNAPFIT_SHARED constexpr int slices() const { return slices_each * row_blocks; }
   [[nodiscard]] SNAPFIT_SHARED constexpr int records() const { return stages == 1 ? 1 : stages == 2 ? 4 : 8; }

@@ -79,7 +79,7 @@ gpu::Launch TrainingLoop::launch_for(int teams) const {
   return {.blocks = {static_cast<unsigned>(teams * plan_.team)},
           .threads = plan_.threads(),
           .shared_bytes = plan_.shared_bytes,
-          .cluster = plan_.cluster,
+          .cluster = plan_.cluster * plan_.sharers,
           .cooperative = plan_.team > plan_.cluster};
 }
 

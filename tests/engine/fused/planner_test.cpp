@@ -31,7 +31,7 @@ void expect_plans_fit(const Problem& problem) {
   EXPECT_FALSE(candidates.empty());
   for (const auto& [plan, cycles] : candidates) {
     EXPECT_LE(plan.shared_bytes, problem.limits.shared_per_block);
-    EXPECT_LE(plan.cluster, problem.limits.cluster_size);
+    EXPECT_LE(plan.cluster * plan.sharers, problem.limits.cluster_size);
     EXPECT_LE(plan.team, problem.limits.multiprocessors);
     EXPECT_GE(plan.slices() * plan.own_rows(), problem.batch);
   }

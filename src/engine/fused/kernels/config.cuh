@@ -14,6 +14,7 @@ constexpr Precision kType = kPlan.precision;
 constexpr bool kScalesLoss = kType == Precision::fp16;
 constexpr int kWarps = kPlan.warps;
 constexpr int kThreads = kPlan.threads();
+constexpr int kSharers = kPlan.sharers;
 constexpr int kRows = kPlan.slice_rows;
 constexpr bool kHasImages = kPlan.has_images();
 constexpr int kOwnRows = kPlan.own_rows();
@@ -39,7 +40,8 @@ SNAPFIT_DEVICE T* in_shared(int offset) {
 SNAPFIT_DEVICE int team_index() { return static_cast<int>(blockIdx.x) / kPlan.team; }
 SNAPFIT_DEVICE int rank_in_team() { return static_cast<int>(blockIdx.x) % kPlan.team; }
 /// Which of the blocks that take different rows this is.
-SNAPFIT_DEVICE int row_block() { return kPlan.cluster > 1 ? 0 : rank_in_team(); }
+SNAPFIT_DEVICE int row_block() { return kPlan.cluster > 1 ? 0 : rank_in_team() / kSharers; }
+SNAPFIT_DEVICE int sharer() { return static_cast<int>(blockIdx.x % kSharers); }
 
 template <int kIndex>
 SNAPFIT_DEVICE TiledBatch<kRows> outputs_of() {

@@ -153,14 +153,23 @@ class WarpProduct {
   Sums sums_[kTiles][kSpan] = {};
 };
 
+struct Nothing {
+  SNAPFIT_DEVICE void operator()() const {}
+};
+
 /// Calls `finish(tile, group, sums)` in some warp for each piece of biases + weights * batch.
-/// With `kWait` it first waits for the block to finish writing the batch, while weights are on their way.
-template <Product kShape, bool kWait, class Weights, class Batch, class Finish>
-SNAPFIT_DEVICE void multiply(const Weights& weights, const Biases& biases, const Batch& batch, Finish finish) {
+/// With `kWait` it first waits for the block to finish writing the batch, and then calls `prepare()`,
+/// while weights are on their way.
+template <Product kShape, bool kWait, class Weights, class Batch, class Finish, class Prepare = Nothing>
+SNAPFIT_DEVICE void multiply(const Weights& weights, const Biases& biases, const Batch& batch, Finish finish,
+                             Prepare prepare = {}) {
   constexpr int kTurns = WarpProduct<kShape>::kTurns;
   WarpProduct<kShape> product;
   product.begin(0, weights, biases);
-  if constexpr (kWait) __syncthreads();
+  if constexpr (kWait) {
+    __syncthreads();
+    prepare();
+  }
 #pragma unroll(kTurns <= 4 && kShape.passes() == 1 ? 4 : 1)
   for (int turn = 0; turn < kTurns; ++turn) {
     product.accumulate(turn, weights, batch);

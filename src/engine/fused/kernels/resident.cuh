@@ -72,7 +72,7 @@ SNAPFIT_DEVICE Slice take_slices(Layers& layers, RowFeed& feed, ClusterSum& sum,
       forward(slice, layers, feed, sum);
       __syncthreads();
       tally.add(take_loss(slice));
-      backward_from<kLast>(in_shared(kPlan.published_at));
+      backward_from<kLast>(slice, in_shared(kPlan.published_at));
       const Update update = update_of(*slice.step);
       __syncthreads();
       layers.for_each([&](auto& layer, auto index) {

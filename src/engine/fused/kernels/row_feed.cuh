@@ -59,7 +59,8 @@ class RowFeed {
     return {{rows_at(current_)},
             reinterpret_cast<StepRecord*>(record_at(current_)),
             slice_record(current_),
-            place_in_batch(current_) * kOwnRows};
+            place_in_batch(current_) * kOwnRows,
+            static_cast<u32>(current_)};
   }
 
   /// A cluster calls this once a slice, when each of its blocks is known to have called `next`.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/fused/kernels/pointwise.cuh"
-#include "engine/fused/kernels/product.cuh"
+#include "engine/fused/kernels/sharers.cuh"
 
 namespace snapfit::fused {
 
@@ -11,6 +11,7 @@ struct Slice {
   StepRecord* step;  ///< Null outside training, as is the record.
   SliceRecord record;
   int first_row;  ///< In its batch.
+  u32 number;     ///< Among the block's slices in this launch.
 
   [[nodiscard]] SNAPFIT_DEVICE const DropoutMask* masks() const { return kTraining ? masks_of(step) : nullptr; }
 };
@@ -89,9 +90,20 @@ SNAPFIT_DEVICE PublishedWeights<kLayer<kIndex>.input_tiles> published_weights(co
 
 template <int kIndex, class Weights>
 SNAPFIT_DEVICE void forward_layer(const Slice& slice, const Weights& weights, const char* published) {
-  multiply<kLayer<kIndex>.forward, (kIndex > 0 || kHasImages)>(
-      weights, published_biases<kIndex>(published), inputs_of<kIndex>(slice.inputs),
-      [&](int tile, int group, const Sums& sums) { finish_forward<kIndex>(slice, tile, group, sums); });
+  constexpr bool kWait = kIndex > 0 || kHasImages;
+  const Biases biases = published_biases<kIndex>(published);
+  const auto inputs = inputs_of<kIndex>(slice.inputs);
+  const auto finish = [&](int tile, int group, const Sums& sums) { finish_forward<kIndex>(slice, tile, group, sums); };
+  const auto gather = [&] {
+    constexpr int kBefore = greater(kIndex - 1, 0);
+    Share<kLayer<kIndex>.input_tiles>::gather(outputs_of<kBefore>(), kBefore, slice.number);
+  };
+  if constexpr (kSharers > 1 && kIndex < kLast) {
+    Share<kLayer<kIndex>.unit_tiles>::template multiply_own<kLayer<kIndex>.forward, kWait>(weights, biases, inputs,
+                                                                                           finish, gather);
+  } else {
+    multiply<kLayer<kIndex>.forward, kWait>(weights, biases, inputs, finish, gather);
+  }
 }
 
 /// Runs the layers from `kFirst` on. The logits are ready after the block's next barrier.
@@ -141,7 +153,7 @@ SNAPFIT_DEVICE PublishedWeights<kLayer<kIndex>.unit_tiles> transposed_weights(co
 
 /// Takes the deltas back from layer `kIndex` to the first. They are ready after the block's next barrier.
 template <int kIndex>
-SNAPFIT_DEVICE void backward_from(const char* published) {
+SNAPFIT_DEVICE void backward_from(const Slice& slice, const char* published) {
   if constexpr (kIndex > 0) {
     const auto finish = [](int tile, int group, const Sums& sums) {
 #pragma unroll
@@ -151,8 +163,13 @@ SNAPFIT_DEVICE void backward_from(const char* published) {
             delta_pair<kIndex - 1>(kept.pair(tile, group, half), half, sums);
       }
     };
-    multiply<kLayer<kIndex>.backward, true>(transposed_weights<kIndex>(published), {}, deltas_of<kIndex>(), finish);
-    backward_from<kIndex - 1>(published);
+    const auto gather = [&] {
+      if constexpr (kIndex < kLast)
+        Share<kLayer<kIndex>.unit_tiles>::gather(deltas_of<kIndex>(), kLast + kIndex, slice.number);
+    };
+    Share<kLayer<kIndex>.input_tiles>::template multiply_own<kLayer<kIndex>.backward, true>(
+        transposed_weights<kIndex>(published), {}, deltas_of<kIndex>(), finish, gather);
+    backward_from<kIndex - 1>(slice, published);
   }
 }
 
@@ -165,7 +182,8 @@ class LossTally {
     if (slot < 0) return;
     const float total = LaneGroup<32>::sum(sum_);
     const i64 part = (i64{team_index()} * arguments.loss_slots + slot) * kPlan.row_blocks + row_block();
-    if (lane_index() == 0 && rank_in_team() < kPlan.row_blocks) arguments.losses[part * kWarps + warp_index()] = total;
+    if (lane_index() == 0 && sharer() == 0 && rank_in_team() < kPlan.row_blocks * kSharers)
+      arguments.losses[part * kWarps + warp_index()] = total;
     sum_ = 0;
   }
 

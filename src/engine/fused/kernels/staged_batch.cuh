@@ -1,7 +1,7 @@
 // What the row phase of a two-phase step leaves for its weight phase.
 #pragma once
 
-#include "engine/fused/kernels/config.cuh"
+#include "engine/fused/kernels/sharers.cuh"
 
 namespace snapfit::fused {
 
@@ -17,7 +17,7 @@ struct StagedBatch {
     return pieces + group * kGroupStride + tile * 32 + lane_index();
   }
 
-  /// Copies a slice of `kTiles` tiles out of shared memory.
+  /// Copies this block's share of a slice of `kTiles` tiles out of shared memory.
   template <int kTiles, class Batch>
   SNAPFIT_DEVICE void store(const Batch& batch, int first_tile, int first_row) const {
     if constexpr (kHasImages && Batch::kRowMajor) {
@@ -29,10 +29,12 @@ struct StagedBatch {
       });
       return;
     }
-    for_dealt<kTiles * kGroups, kWarps>(warp_index(), [&](int i) {
+    for_dealt<Share<kTiles>::kEach * kGroups, kWarps>(warp_index(), [&](int i) {
+      if (!Share<kTiles>::has(i / kGroups)) return;
+      const int tile = Share<kTiles>::first() + i / kGroups;
       u32 pairs[2];
-      cursor<kHasImages ? Role::columns : Role::left>(batch, i / kGroups, i % kGroups).load(pairs, 0, 0);
-      uint2* place = piece(first_tile + i / kGroups, first_row / 8 + i % kGroups);
+      cursor<kHasImages ? Role::columns : Role::left>(batch, tile, i % kGroups).load(pairs, 0, 0);
+      uint2* place = piece(first_tile + tile, first_row / 8 + i % kGroups);
       if (!kHasImages || lane_index() < 4) place[kHasImages ? first_row % 8 * 4 : 0] = {pairs[0], pairs[1]};
     });
   }

@@ -18,7 +18,7 @@ SNAPFIT_DEVICE float row_phase(const Slice& slice, const char* published, const 
   });
   __syncthreads();
   const float loss = take_loss(slice);
-  backward_from<kLast>(published);
+  backward_from<kLast>(slice, published);
   __syncthreads();
   for_each_constant<kPlan.layer_count>([&](auto layer) {
     constexpr int kIndex = decltype(layer)::value;
@@ -29,7 +29,7 @@ SNAPFIT_DEVICE float row_phase(const Slice& slice, const char* published, const 
 
 SNAPFIT_DEVICE void train_in_two_phases(const TrainArguments& arguments) {
   char* workspace = arguments.workspace + team_index() * kWorkspace.bytes;
-  const bool takes_rows = within<kPlan.row_blocks, kPlan.team>(rank_in_team());
+  const bool takes_rows = within<kPlan.row_blocks * kSharers, kPlan.team>(rank_in_team());
   const MemberState state{arguments.state, arguments.teams.member(team_index())};
   char* gradients = workspace + kWorkspace.gradients_at;
   WeightPhase weights(state, workspace);
@@ -37,6 +37,7 @@ SNAPFIT_DEVICE void train_in_two_phases(const TrainArguments& arguments) {
     filters.publish_all(state, weights.published(), rank_in_team() * kWarps + warp_index(), kPlan.team * kWarps);
   });
   clear_maps();
+  open_sharing();
   TeamBarrier barrier(arguments);
   RowFeed feed(arguments, takes_rows);
   LossTally tally;

@@ -56,6 +56,7 @@ double plan_products(Plan& plan, WeightsIn place) {
   cycles += plan_stages(plan, published);
   for (LayerPlan& layer : layers_of(plan)) {
     const bool first = &layer == plan.layers;
+    const bool last = &layer == &layers_of(plan).back();
     const int bytes = layer.unit_tiles * layer.input_tiles * kOperandBytes;
     const auto add = [&](Product& product, int results, int depth, const Chain& chain) {
       const auto [best, best_cycles] =
@@ -64,11 +65,13 @@ double plan_products(Plan& plan, WeightsIn place) {
       cycles += best_cycles;
       return published.take(bytes);
     };
-    layer.operands_at = first && plan.first_in_registers != 0
-                            ? -1
-                            : add(layer.forward, layer.unit_tiles, layer.input_tiles, layer.chain);
-    layer.transposed_at =
-        layer.passes_gradient == 0 ? -1 : add(layer.backward, layer.input_tiles, layer.unit_tiles, {});
+    layer.operands_at =
+        first && plan.first_in_registers != 0
+            ? -1
+            : add(layer.forward, ceil_div(layer.unit_tiles, last ? 1 : plan.sharers), layer.input_tiles, layer.chain);
+    layer.transposed_at = layer.passes_gradient == 0
+                              ? -1
+                              : add(layer.backward, ceil_div(layer.input_tiles, plan.sharers), layer.unit_tiles, {});
     layer.biases_at = published.take(16 * layer.unit_tiles * static_cast<int>(sizeof(float)));
   }
   plan.published_bytes = published.used();

@@ -17,6 +17,8 @@ inline constexpr double kGlobalLatency = 650;
 inline constexpr double kSharedBytesPerCycle = 128;
 inline constexpr double kGlobalBytesPerCycle = 45;      ///< From L2 to one multiprocessor.
 inline constexpr double kGlobalBytesPerCycleEach = 22;  ///< The same, when all of them are reading.
+inline constexpr double kExchangeLatency = 500;         ///< Between the blocks of a cluster.
+inline constexpr double kExchangeBytesPerCycle = 14;
 inline constexpr double kMmaLatency = 24;
 inline constexpr double kMmaIssue = 6;
 

@@ -66,6 +66,7 @@ std::string describe(const Plan& plan) {
                 plan.warps == 1 ? "1 warp" : formatted("{} warps", plan.warps)) +
       (plan.warps_apart != 0 ? " working apart" : "");
   if (plan.layout == Layout::forward) return "forward only, " + rows;
+  if (plan.sharers > 1) return formatted("two-phase, {} blocks in clusters of {}, {}", plan.team, plan.sharers, rows);
   if (plan.layout == Layout::two_phase) return formatted("two-phase, {} blocks, {}", plan.team, rows);
   if (plan.cluster > 1) return formatted("resident in a cluster of {} blocks, {}", plan.cluster, rows);
   if (plan.team > 1) return formatted("resident in {} replicas, {}", plan.team, rows);

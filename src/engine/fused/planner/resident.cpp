@@ -15,8 +15,6 @@ constexpr int kWorkingRegisters = 72;
 constexpr int kMostBlocksTogether = 16;
 /// The part of a step that each warp of another block on the same multiprocessor adds.
 constexpr double kSlowingByWarp = 0.05;
-constexpr double kExchangeLatency = 500;
-constexpr double kExchangeBytesPerCycle = 14;
 
 int tiles_down(const LayerPlan& layer) { return ceil_div(layer.unit_tiles, layer.owner_unit_warps); }
 int tiles_across(const LayerPlan& layer) { return ceil_div(layer.input_tiles, layer.owner_input_warps); }
@@ -82,8 +80,8 @@ int exchanged_pieces(const Plan& plan) { return plan.cluster > 1 ? plan.layers[1
 
 double exchange_cycles(const Plan& plan) {
   const double bytes = 1.0 * exchanged_pieces(plan) * kSumsBytes;
-  if (plan.exchange.direct != 0) return kExchangeLatency + bytes * plan.cluster / kExchangeBytesPerCycle;
-  return 2 * (kExchangeLatency + greater(bytes, 1.0 * plan.cluster * kSumsBytes) / kExchangeBytesPerCycle);
+  if (plan.exchange.direct != 0) return cost::kExchangeLatency + bytes * plan.cluster / cost::kExchangeBytesPerCycle;
+  return 2 * (cost::kExchangeLatency + greater(bytes, 1.0 * plan.cluster * kSumsBytes) / cost::kExchangeBytesPerCycle);
 }
 
 /// Rounding an output to 16 bits then does no harm to the slope.

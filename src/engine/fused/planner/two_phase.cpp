@@ -27,10 +27,15 @@ double place_in_shared(Plan& plan, int room) {
   plan.records_at = shared.take(record_bytes(plan));
   const int gathered = plan.patch_warps > 1 ? plan.warps * patch_sums(plan) * kSumsBytes : 0;
   plan.partials_at = shared.take(greater(partial_bytes(plan), gathered));
-  place_alternating_outputs(plan, shared);
+  plan.mailboxes_at = shared.take(8 * plan.gatherings());
+  // A sharer may be a layer ahead of the others, and write to their memory.
+  const bool reuses = plan.sharers == 1;
+  if (reuses) place_alternating_outputs(plan, shared);
+  for (int i = 0; !reuses && i < plan.layer_count - 1; ++i)
+    plan.layers[i].outputs_at = shared.take(tensor_bytes(plan, plan.layers[i]));
   plan.layers[0].deltas_at = shared.take(tensor_bytes(plan, plan.layers[0]));
   plan.inputs_at = shared.take(plan.stages * plan.stage_bytes());
-  Arena later(plan.stages == 1 && plan.layer_count > 1 ? plan.inputs_at : shared.used());
+  Arena later(reuses && plan.stages == 1 && plan.layer_count > 1 ? plan.inputs_at : shared.used());
   for (int i = 1; i < plan.layer_count; ++i) plan.layers[i].deltas_at = later.take(tensor_bytes(plan, plan.layers[i]));
   plan.logits_at = later.take(logit_bytes(plan));
   plan.shared_bytes = greater(shared.used(), later.used());
@@ -58,6 +63,15 @@ double weight_phase_cycles(const Plan& plan, double bytes_per_cycle) {
          turns * (updating + gathering);
 }
 
+double gathering_cycles(const Plan& plan) {
+  double cycles = 0;
+  for (int i = 0; plan.sharers > 1 && i < plan.layer_count - 1; ++i) {
+    const double received = tensor_bytes(plan, plan.layers[i]) * (1 - 1.0 / plan.sharers);
+    cycles += (i == 0 ? 1 : 2) * (cost::kExchangeLatency + received / cost::kExchangeBytesPerCycle);
+  }
+  return cycles;
+}
+
 /// What one block can read from L2 while `blocks` are reading.
 double bandwidth(const Problem& problem, int blocks) {
   return lesser(cost::kGlobalBytesPerCycle, cost::kGlobalBytesPerCycleEach * problem.limits.multiprocessors / blocks);
@@ -78,20 +92,35 @@ void add_best_patches(const Problem& problem, Plan plan, double slice_cycles, st
         cramped = place_in_shared(plan, problem.limits.shared_per_block);
       } while (plan.stages > 1 && plan.shared_bytes > problem.limits.shared_per_block);
       if (plan.shared_bytes > problem.limits.shared_per_block) continue;
-      const double staging = plan.staged_tiles * plan.own_rows() * 32 / cost::kGlobalBytesPerCycle;
-      const double rows =
-          greater(slice_cycles, plan.published_bytes / bandwidth(problem, teams * plan.row_blocks)) + staging + cramped;
+      const double staging = plan.staged_tiles * plan.own_rows() * 32 / cost::kGlobalBytesPerCycle / plan.sharers;
+      const double reading =
+          plan.published_bytes / bandwidth(problem, teams * plan.row_blocks * plan.sharers) / plan.sharers;
+      const double rows = greater(slice_cycles, reading) + gathering_cycles(plan) + staging + cramped;
       const double step = plan.slices_each * rows + weight_phase_cycles(plan, bandwidth(problem, teams * plan.team)) +
                           2 * (plan.team > 1 ? cost::kTeamBarrier + plan.team : cost::kBlockBarrier);
-      // Sixteen warps hide more of L2's latency than the parts above allow for, most of all that of parked patches.
-      const double hidden = plan.warps <= 8 || plan.has_images()              ? 1
-                            : plan.patch_warps == 1 && plan.patch_turns() > 1 ? 0.82
-                                                                              : 0.98;
+      // Sixteen warps hide more of L2's latency than the parts above allow for, most of all when members park their
+      // patches.
+      const bool crowded = problem.members > 1 && plan.patch_warps == 1 && plan.patch_turns() > 1;
+      const double hidden = plan.warps <= 8 || plan.has_images() ? 1 : crowded ? 0.82 : 0.98;
       const double cycles = cost::waves(problem.members, teams) * step * hidden;
       if (cycles < best.cycles) best = {plan, cycles};
     }
   }
   if (best.plan.layout == Layout::two_phase) candidates.push_back(best);
+}
+
+/// Sharers take one slice a step, so they need multiprocessors to spare.
+void add_sharers(const Problem& problem, Plan plan, std::vector<Candidate>& candidates) {
+  if (plan.has_images() || plan.layer_count == 1) return;
+  // What is sure to be left when each group of multiprocessors has been filled with whole clusters.
+  const int usable = problem.limits.multiprocessors * 6 / 7 / problem.members;
+  plan.row_blocks = ceil_div(problem.batch, plan.slice_rows);
+  for (plan.sharers = 2; plan.sharers <= lesser(problem.limits.cluster_size, 8); plan.sharers *= 2) {
+    plan.team = usable / plan.sharers * plan.sharers;
+    if (plan.row_blocks * plan.sharers > plan.team) return;
+    const double slice_cycles = plan_products(plan, WeightsIn::global);
+    add_best_patches(problem, plan, slice_cycles, candidates);
+  }
 }
 
 }  // namespace
@@ -100,6 +129,7 @@ void add_two_phase_plans(const Problem& problem, std::vector<Candidate>& candida
   for (const int warps : {8, 16}) {
     for (const int rows : slice_sizes(problem.batch, problem.stack.images.stage_count > 0 ? 8 : 128)) {
       Plan plan = start_plan(problem, Layout::two_phase, warps, rows);
+      add_sharers(problem, plan, candidates);
       const double slice_cycles = plan_products(plan, WeightsIn::global);
       for (const int team : team_sizes(problem)) {
         plan.team = team;

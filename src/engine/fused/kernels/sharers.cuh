@@ -1,0 +1,62 @@
+// Blocks of a cluster that take the same slice, and divide each hidden layer's units so that each reads only a
+// part of its weights. A lone block is its own only sharer, and all of this then costs nothing.
+#pragma once
+
+#include "engine/fused/kernels/product.cuh"
+
+namespace snapfit::fused {
+
+/// Must come before the team's first barrier.
+template <int kCount = kSharers>
+SNAPFIT_DEVICE void open_sharing() {
+  if constexpr (kCount > 1) {
+    if (thread_index() < kPlan.gatherings()) open_mailbox(in_shared<Mailbox>(kPlan.mailboxes_at) + thread_index());
+    fence_before_async();
+  }
+}
+
+/// This block's part of `kTiles` tiles of features. The last sharers may have fewer, or none.
+template <int kTiles>
+class Share {
+ public:
+  static constexpr int kEach = ceil_div(kTiles, kSharers);
+
+  static SNAPFIT_DEVICE int first() { return sharer() * kEach; }
+  static SNAPFIT_DEVICE bool has(int own) { return within<kTiles, kEach * kSharers>(first() + own); }
+
+  /// As `multiply`, for this block's results only.
+  template <Product kShape, bool kWait, int kDepthTiles, class Batch, class Finish, class Prepare>
+  static SNAPFIT_DEVICE void multiply_own(PublishedWeights<kDepthTiles> weights, Biases biases, const Batch& batch,
+                                          Finish finish, Prepare prepare) {
+    // A short share starts early rather than read past the weights, and drops the results that are not its own.
+    const int start = lesser(first(), kTiles - kEach);
+    weights.operands += start * kDepthTiles * kOperandBytes;
+    if (biases.added) biases.values += 16 * start;
+    const auto finish_own = [&](int tile, int group, const Sums& sums) {
+      if (kTiles % kSharers == 0 || start + tile >= first()) finish(start + tile, group, sums);
+    };
+    multiply<kShape, kWait>(weights, biases, batch, finish_own, prepare);
+  }
+
+  /// Sends this block's tiles to the other sharers and waits for theirs. Each `gathering` happens once a step,
+  /// into memory that nothing else uses, so the team's barriers are all that it needs to be safe.
+  static SNAPFIT_DEVICE void gather(const TiledBatch<kRows>& batch, int gathering, u32 step) {
+    if constexpr (kEach > 0 && kSharers > 1) {
+      constexpr int kTileBytes = TiledBatch<kRows>::kTileBytes;
+      Mailbox* mailbox = in_shared<Mailbox>(kPlan.mailboxes_at) + gathering;
+      const int own_bytes = greater(0, lesser(kEach, kTiles - first())) * kTileBytes;
+      if (thread_index() == 0) expect_bytes(mailbox, kTiles * kTileBytes - own_bytes);
+      float4* own = reinterpret_cast<float4*>(batch.piece(first(), 0));
+      for_dealt<kEach * kTileBytes / 16, kThreads>(thread_index(), [&](int i) {
+        if (16 * i >= own_bytes) return;
+        const float4 bits = own[i];
+#pragma unroll
+        for (int other = 1; other < kSharers; ++other) send(own + i, bits, mailbox, (sharer() + other) % kSharers);
+      });
+      wait_for_mail(mailbox, step);
+      __syncwarp();
+    }
+  }
+};
+
+}  // namespace snapfit::fused
