@@ -200,6 +200,7 @@ class Estimator(BaseEstimator):
             raise InputError("`validation_data` must be (X, y) or (X, y, sample_weight)")
         validation = self._rows_like(validation_data[0], rows if start is None else start)
         self._add_targets(validation, validation_data[1], validation_data[2] if len(validation_data) == 3 else None)
+        warn_of(validation.notices)
         return rows, validation
 
     def _first_rows(self, X: Any) -> Rows:
@@ -209,7 +210,7 @@ class Estimator(BaseEstimator):
             names, declared = _frames.column_names(X), _frames.declared_categories(X)
             self.feature_names_in_ = np.array(names, dtype=object)
         else:
-            by_column = self.categorical is not None or self.ignore is not None
+            by_column = self.categorical is not None or self.ignore is not None or _rows.holds_text(X)
             X = _rows.as_array(X, least_rows=1, may_hold_text=by_column)
             self.n_features_in_: int = X[0].size
             if X.ndim > 2 or not by_column:

@@ -39,6 +39,11 @@ class Classifier(ClassifierMixin, Estimator):
         order = [places[_frames.text_of(label)] for label in self.classes_]
         return values if order == sorted(order) else values[:, order]
 
+    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return the logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's likeliest class, or its labels as 0 and 1."""
         probabilities = self.predict_proba(X)

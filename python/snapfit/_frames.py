@@ -1,6 +1,7 @@
 """pandas and Polars frames as the library's columns. Neither is imported unless the caller has done so."""
 
 import sys
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,10 @@ def _is_frame_of(library: str, X: object) -> bool:
 
 def is_frame(X: object) -> bool:
     return _is_frame_of("pandas", X) or _is_frame_of("polars", X)
+
+
+def is_series(y: object) -> bool:
+    return "pandas" in sys.modules and isinstance(y, sys.modules["pandas"].Series)
 
 
 def is_numbered(frame: Any) -> bool:
@@ -74,12 +79,23 @@ def _unusable(name: str, dtype: object) -> InputError:
     return InputError(f"column {name!r} holds {dtype}, which is not numbers, categories or dates: name it in `ignore`")
 
 
-def _from_vector(name: str, values: NDArray[Any]) -> Column:
-    if values.dtype.kind in "biuf" or not any(isinstance(value, str | bytes) for value in values):
-        return numbers(name, values)
-    texts = ["" if value is None or value != value else text_of(value) for value in values]
-    levels, codes = np.unique(texts, return_inverse=True)
+def _is_gap(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def as_categories(name: str, values: NDArray[Any]) -> Column:
+    if values.dtype.kind not in "biuU":
+        values = np.array(["" if _is_gap(value) else text_of(value) for value in values], dtype=object)
+    levels, codes = np.unique(values, return_inverse=True)
     return categories(name, codes, levels)
+
+
+def _from_vector(name: str, values: NDArray[Any]) -> Column:
+    if values.dtype.kind in "biuf":
+        return numbers(name, values)
+    if values.dtype.kind == "O" and all(isinstance(value, Number | np.bool_) or _is_gap(value) for value in values):
+        return numbers(name, [np.nan if _is_gap(value) else value for value in values])
+    return as_categories(name, values)
 
 
 def _from_pandas(name: str, series: Any) -> Column:

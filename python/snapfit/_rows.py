@@ -16,6 +16,8 @@ def unwrapped(values: Any) -> Any:
     """A frame as it is, and a tensor or a sparse matrix as an array. A tensor in main memory is not copied."""
     if isinstance(values, np.ndarray) or _frames.is_frame(values):
         return values
+    if type(values).__name__ == "LazyFrame":
+        return values.collect()
     if hasattr(values, "toarray"):
         return values.toarray()
     if hasattr(values, "to_pandas") and hasattr(values, "column_names"):
@@ -25,6 +27,13 @@ def unwrapped(values: Any) -> Any:
     tensor = values.detach() if hasattr(values, "detach") else values
     in_main_memory = tensor.__dlpack_device__()[0] == 1
     return np.from_dlpack(tensor) if in_main_memory else np.from_dlpack(tensor, device="cpu")
+
+
+def holds_text(X: Any) -> bool:
+    """Whether it is a matrix such as `to_numpy` makes of a frame with text."""
+    if not isinstance(X, np.ndarray) or X.dtype.kind not in "OU":
+        return False
+    return any(isinstance(value, str) for value in X.flat)
 
 
 def as_array(X: Any, least_rows: int, may_hold_text: bool) -> NDArray[Any]:
@@ -74,7 +83,10 @@ def target_names(y: Any, count: int, usual: str = "target") -> list[str]:
 def as_targets(y: Any, rows: int, dtype: type | None) -> NDArray[Any]:
     if y is None:
         raise InputError("snapfit requires y to be passed, but the target y is None")
-    targets = check_array(unwrapped(y), ensure_2d=False, dtype=dtype, input_name="y")
+    y = unwrapped(y)
+    if dtype is None and _frames.is_series(y):
+        y = y.to_numpy()  # scikit-learn would turn pandas' nullable integers and booleans into floats.
+    targets = check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
     if len(targets) != rows:
         raise InputError(f"X has {rows} rows, but y has {len(targets)}")
     return targets
@@ -91,5 +103,4 @@ def set_groups(rows: Rows, groups: Any) -> None:
     values = np.asarray(unwrapped(groups))
     if values.shape != (len(rows),):
         raise InputError(f"groups has the shape {values.shape}, but X has {len(rows)} rows")
-    levels, codes = np.unique(values, return_inverse=True)
-    rows.set_groups(_frames.categories("group", codes, levels))
+    rows.set_groups(_frames.as_categories("group", values))

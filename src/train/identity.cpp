@@ -69,8 +69,11 @@ std::string differences(const NamedValues& identity, const TensorFile& file) {
   std::vector<std::string> found;
   for (const auto& [name, values] : both) {
     const auto& [there, here] = values;
-    if (there != here) found.push_back(formatted("{} ({} there, {} here)", name, brief(there), brief(here)));
+    if (there != here && name != kEverythingElse)
+      found.push_back(formatted("{} ({} there, {} here)", name, brief(there), brief(here)));
   }
+  const auto& [there, here] = both[std::string(kEverythingElse)];
+  if (found.empty() && there != here) return std::string(kEverythingElse);
   return join(found, "; ");
 }
 

@@ -8,6 +8,9 @@
 
 namespace snapfit {
 
+/// The name of a checksum that stands for settings with no entry of their own. It is reported only if no other differs.
+inline constexpr std::string_view kEverythingElse = "settings for some members";
+
 /// The data, and the options that decide how it is encoded and split.
 NamedValues identify_data(const Dataset& data, const TrainOptions& options);
 

@@ -49,7 +49,10 @@ Encoding fit_encoding_on(const Dataset& data, const EncodingOptions& options, co
 Problem make_problem(Design design, const Dataset& data, const TrainOptions& options, bool holds_out) {
   const EncodeOptions how{options.balance_classes, options.runtime.threads, options.notify};
   Problem problem{.design = std::move(design)};
-  problem.data = encode(problem.design.encoding, data, how);
+  // What one fold has never seen among the user's own training rows is no news.
+  const bool is_news = options.warm_start != nullptr;
+  problem.data =
+      encode(problem.design.encoding, data, {how.balance_classes, how.threads, is_news ? how.notify : Notify()});
   if (holds_out) {
     problem.validation = problem.data;
   } else if (options.validation_data != nullptr) {

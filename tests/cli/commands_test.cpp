@@ -230,6 +230,14 @@ TEST_F(Commands, SweepListsMembersInGridOrderAndSkipsThemNextTime) {
   const std::string again = output(command);
   EXPECT_TRUE(holds(again, "rank  member  lr"));
   EXPECT_TRUE(holds(again, "2 ok, 2 diverged, 4 from an earlier run"));
+  EXPECT_TRUE(refuses(command + " --epochs 9", {"other epochs (10 there, 9 here); use another --out"}));
+}
+
+TEST_F(Commands, FoldsDoNotReportTheTrainingRowsAsUnseen) {
+  const Outcome outcome = run(
+      "snapfit sweep houses.csv --target price --categorical id --model 'dense(1)' --epochs 1 --folds 2 --ensemble 2");
+  EXPECT_FALSE(holds(outcome.err, "unseen"));
+  EXPECT_TRUE(holds(outcome.err, "the ensemble is that one alone"));
 }
 
 TEST_F(Commands, ReportsHoldTheirSections) {

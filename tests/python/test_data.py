@@ -35,6 +35,7 @@ def cli_predictions(model, data):
         lambda: pd.read_parquet("houses.parquet").convert_dtypes(),
         lambda: pd.read_parquet("houses.parquet").astype(object),
         lambda: pl.read_csv("houses.csv"),
+        lambda: pl.scan_csv("houses.csv"),
         lambda: pl.read_parquet("houses.parquet").cast({"city": pl.Categorical}),
         lambda: pyarrow.parquet.read_table("houses.parquet"),
     ],
@@ -169,6 +170,25 @@ def test_an_array_may_hold_categories(levels):
     codes = np.arange(200) % 10
     X, y = np.c_[levels[codes], np.ones(200)], codes % 2
     assert regressor("dense(1)", categorical=[0], epochs=30).fit(X, y).score(X, y) > 0.99
+
+
+def test_a_matrix_with_text_is_a_table():
+    X, y = houses()
+    matrix = X.convert_dtypes().to_numpy()
+    np.testing.assert_array_equal(regressor().fit(matrix, y).predict(matrix), regressor().fit(X, y).predict(X))
+
+
+def test_groups_may_have_gaps():
+    X, y = houses()
+    numbers = X.city.map({"Oslo": 1, "Köln": 2, "Rome": 3})
+    scores = [regressor(validation=0.3).fit(X, y, groups=by).validation_scores_ for by in (X.city, numbers, None)]
+    assert scores[0] == scores[1] != scores[2]
+
+
+@pytest.mark.parametrize(("dtype", "kind"), [("Int64", "i"), ("boolean", "b")])
+def test_nullable_labels_keep_their_type(dtype, kind):
+    X, y = blobs()
+    assert classifier("dense(2)").fit(X, pd.Series(y > 0).astype(dtype)).predict(X).dtype.kind == kind
 
 
 def test_pixels_that_were_not_divided_are_noticed():

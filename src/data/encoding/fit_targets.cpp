@@ -139,7 +139,7 @@ Target fit_classes(const Column& column, bool is_label) {
 /// Prices in a spelling that is not known would otherwise become a class each.
 void refuse_lone_classes(const Target& target, std::size_t rows) {
   constexpr std::size_t kManyClasses = 20;
-  if (target.classes.size() < kManyClasses || 5 * target.classes.size() < 4 * rows) return;
+  if (target.classes.size() < kManyClasses || 2 * target.classes.size() < rows) return;
   fail(
       "the target {} has {} different values in {} rows, such as {}, and they are not all numbers: correct them, or "
       "give --task classification",

@@ -105,7 +105,7 @@ NamedValues identify_sweep(const Dataset& data, const SweepOptions& options, con
   for (const Hyper& hyper : plan.hypers) {
     for (const auto& [name, value] : describe(hyper)) sum.add(value + ",");
   }
-  identity.emplace_back("members", formatted("{} with {}", plan.hypers.size(), sum.text()));
+  identity.emplace_back(kEverythingElse, formatted("{} with {}", plan.hypers.size(), sum.text()));
   return identity;
 }
 

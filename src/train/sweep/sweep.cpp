@@ -225,6 +225,9 @@ class Sweep {
     const GreedyChoice choice =
         pick_greedily(plan_.family(best).folds(), weights, *options_.ensemble, scoring_runtime_for(*result_.best));
     for (const std::size_t pick : choice.picks) result_.ensemble_members.push_back(members[pick]);
+    if (choice.picks.size() == 1 && options_.ensemble > 1 && options_.train.notify) {
+      options_.train.notify("no second member improves on the best, so the ensemble is that one alone");
+    }
     result_.ensemble_validation = choice.validation;
     result_.ensemble = final_model(result_.ensemble_members);
     if (folder_ && result_.ensemble) result_.ensemble->save(folder_->path("ensemble.safetensors"));
