@@ -52,8 +52,8 @@ struct LayerPlan {
 enum class Layout {
   /// Weights stay in L2. Blocks take rows through every layer, then take weights and update them.
   two_phase,
-  /// Weights and optimizer state stay in registers: of one block, of a cluster that divides them, or
-  /// of replicas that divide the batch.
+  /// Weights and optimizer state stay on the chip: in one block, in a cluster that divides them, or
+  /// in replicas that divide the batch.
   resident,
   /// No training.
   forward,
@@ -118,8 +118,8 @@ struct Plan {
   [[nodiscard]] SNAPFIT_SHARED constexpr bool has_images() const { return images.stage_count > 0; }
   [[nodiscard]] SNAPFIT_SHARED constexpr int own_rows() const { return has_images() ? 1 : slice_rows; }
   [[nodiscard]] SNAPFIT_SHARED constexpr int stage_bytes() const { return own_rows() * row_stride(); }
-  /// Sharers gather each hidden layer's outputs, and then its deltas.
-  [[nodiscard]] SNAPFIT_SHARED constexpr int gatherings() const { return sharers > 1 ? 2 * (layer_count - 1) : 0; }
+  /// Sharers gather each hidden layer's outputs, and the deltas of all but the first.
+  [[nodiscard]] SNAPFIT_SHARED constexpr int gatherings() const { return sharers > 1 ? 2 * layer_count - 3 : 0; }
   [[nodiscard]] SNAPFIT_SHARED constexpr int groups() const { return slice_rows / 8; }
   [[nodiscard]] SNAPFIT_SHARED constexpr int slices() const { return slices_each * row_blocks; }
   [[nodiscard]] SNAPFIT_SHARED constexpr int records() const { return stages == 1 ? 1 : stages == 2 ? 4 : 8; }

@@ -4,17 +4,18 @@
 #include <emmintrin.h>
 #endif
 
+#include <array>
 #include <bit>
 #include <cstring>
 
 #include "core/parallel.hpp"
+#include "engine/cpu/team.hpp"
 
 namespace snapfit::gpu {
 namespace {
 
 constexpr std::size_t kAlignment = 256;
-/// Enough work to pay for starting a thread.
-constexpr std::size_t kTaskBytes = 512 << 10;
+constexpr std::size_t kTaskBytes = 256 << 10;
 constexpr std::size_t kCacheLine = 64;
 /// How far ahead to ask for rows, since shuffled rows defeat the hardware's prefetching.
 constexpr std::size_t kLookAheadBytes = 2048;
@@ -84,9 +85,13 @@ void gather_rows(const Samples& samples, const RowLayout& layout, const ChooseRo
   const std::size_t row_bytes = samples.row_bytes();
   const std::size_t target_bytes = layout.targets * sizeof(float);
   const std::size_t task_rows = ceil_div(kTaskBytes, greater<std::size_t>(row_bytes, kCacheLine));
-  parallel_for(ceil_div(layout.rows, task_rows), threads, [&](std::size_t task) {
+  // A chunk lasts a millisecond or two, so threads that are started afresh for each would come too late.
+  const cpu::Team team(threads > 0 ? threads : available_threads());
+  const auto tasks = static_cast<i64>(ceil_div(layout.rows, task_rows));
+  team.run(tasks, static_cast<i64>(layout.bytes), [&](i64 task, int /*worker*/) {
     const std::size_t first = task * task_rows;
-    std::vector<u32> rows(lesser(task_rows, layout.rows - first));
+    std::array<u32, kTaskBytes / kCacheLine> room;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled next
+    const std::span rows(room.data(), lesser(task_rows, layout.rows - first));
     choose(first, rows);
     copy_rows(samples.features.get(), row_bytes, rows, block + first * row_bytes);
     copy_rows(samples.targets.get(), target_bytes, rows, block + layout.targets_offset + first * target_bytes);

@@ -30,7 +30,7 @@ struct RowLayout {
 /// Stands for a place that a short batch leaves empty.
 inline constexpr u32 kNoRow = 0xffffffff;
 
-/// Fills `chosen` with the rows for the places from `first` on.
+/// Fills `chosen` with the rows for the places from `first` on. It must not throw.
 using ChooseRows = std::function<void(std::size_t first, std::span<u32> chosen)>;
 
 /// Fills `block` on up to `threads` threads, which also share the page faults of a mapped file.

@@ -6,7 +6,7 @@
 namespace snapfit::gpu {
 namespace {
 
-/// A chunk this large hides the cost of starting threads and copies.
+/// A chunk this large hides the cost of waking threads and copies.
 constexpr std::size_t kUsualStageBytes = 48 << 20;
 /// A stage grows up to this to hold a step of every member.
 constexpr std::size_t kLargestStageBytes = 256 << 20;

@@ -165,7 +165,7 @@ SNAPFIT_DEVICE void backward_from(const Slice& slice, const char* published) {
     };
     const auto gather = [&] {
       if constexpr (kIndex < kLast)
-        Share<kLayer<kIndex>.unit_tiles>::gather(deltas_of<kIndex>(), kLast + kIndex, slice.number);
+        Share<kLayer<kIndex>.unit_tiles>::gather(deltas_of<kIndex>(), kLast + kIndex - 1, slice.number);
     };
     Share<kLayer<kIndex>.input_tiles>::template multiply_own<kLayer<kIndex>.backward, true>(
         transposed_weights<kIndex>(published), {}, deltas_of<kIndex>(), finish, gather);

@@ -177,9 +177,10 @@ int teams_apart(const Plan& plan, const gpu::Limits& limits) {
 /// unused, so members of one block share multiprocessors as far as they fit.
 Candidate in_waves(const Problem& problem, Plan plan, double step, int registers) {
   const int apart = teams_apart(plan, problem.limits);
-  const int fitting =
-      std::min({kRegistersInMultiprocessor / (plan.threads() * round_up(registers, 8)),
-                problem.limits.shared_per_multiprocessor / (plan.shared_bytes + 1024), kMostBlocksTogether});
+  // Each quarter of a multiprocessor has its own registers, for whole warps.
+  const int warps = 4 * (kRegistersInMultiprocessor / 4 / (32 * round_up(registers, 8)));
+  const int fitting = std::min(
+      {warps / plan.warps, problem.limits.shared_per_multiprocessor / (plan.shared_bytes + 1024), kMostBlocksTogether});
   const int together = plan.team == 1 ? std::clamp(fitting, 1, ceil_div(problem.members, apart)) : 1;
   plan.blocks_per_multiprocessor = together;
   return {plan,
