@@ -116,7 +116,11 @@ FlagGroup output_flags(Training& training) {
   TrainOptions& options = training.options;
   return {
       "Output",
-      {{"-o,--out", "FILE", "Save the model here, as safetensors", store(options.out)},
+      {{"-o,--out", "FILE", "Save the model here, as safetensors",
+        [&options](const std::string& path) {
+          if (path == "-") fail("a model cannot go to standard output; name a file");
+          store(options.out)(path);
+        }},
        {"--checkpoint", "FILE", "Save the whole run here now and then, and when stopped", store(options.checkpoint)},
        {"--checkpoint-every", "TIME", "How often (default: 5s)",
         [&](const std::string& text) { options.checkpoint_seconds = parse_duration(text); }},

@@ -93,9 +93,8 @@ ElementType type_of(nb::dlpack::dtype type) {
   return ElementType::f64;
 }
 
-/// `known` is the shape of the pixels that were trained on, or empty. `whole` says that X had an integer type.
-void set_array(Rows& rows, const decltype(Rows::borrowed)& values, bool whole, const Shape& input_shape,
-               const Shape& known) {
+/// `known` is the shape of the pixels that were trained on, or empty.
+void set_array(Rows& rows, const decltype(Rows::borrowed)& values, const Shape& input_shape, const Shape& known) {
   if (values.ndim() < 2) fail("X must have two dimensions or more");
   Array array{
       .data = {std::shared_ptr<void>(), values.data()}, .type = type_of(values.dtype()), .rows = values.shape(0)};
@@ -105,8 +104,8 @@ void set_array(Rows& rows, const decltype(Rows::borrowed)& values, bool whole, c
     array.shape.push_back(static_cast<int>(size));
   }
   rows.borrowed = values;
-  const bool pixels = array.shape.size() > 1 || input_shape.size() > 1 || !known.empty();
-  if (pixels && whole) array = bytes_if_pixels(array, "X", {});
+  // A trained model's encoding decides this for itself.
+  if (known.empty() && (array.shape.size() > 1 || input_shape.size() > 1)) array = bytes_if_pixels(array, "X", {});
   if (!input_shape.empty() && std::ranges::min(input_shape) < 1) fail("the sizes in input_shape must be positive");
   rows.data.array = arrange_rows(array, "X", {.input_shape = input_shape}, known);
   if (rows.data.array.rows != array.rows)

@@ -141,7 +141,7 @@ class Estimator(BaseEstimator):
 
     def _forget(self) -> None:
         for name in list(vars(self)):
-            if name in ("_model", "_trained_on_bytes") or (name.endswith("_") and not name.startswith("_")):
+            if name == "_model" or (name.endswith("_") and not name.startswith("_")):
                 delattr(self, name)
 
     def _adopt(self, model: Model) -> None:
@@ -214,7 +214,6 @@ class Estimator(BaseEstimator):
             X = _rows.as_array(X, least_rows=1, may_hold_text=by_column)
             self.n_features_in_: int = X[0].size
             if X.ndim > 2 or not by_column:
-                self._trained_on_bytes = X.dtype == np.uint8
                 return _rows.array_rows(X, self._input_shape(), ())
             names, declared = _numbered_names(X.shape[1]), []
         self.n_features_in_ = len(names)
@@ -251,8 +250,6 @@ class Estimator(BaseEstimator):
             rows = _rows.table_rows(array.reshape(-1, width), columns, ())
             rows.settle_like(like, numeric)
             return rows
-        if getattr(self, "_trained_on_bytes", False) and array.dtype.kind == "f" and array.max(initial=0) > 1:
-            warn_of(["the model was trained on bytes divided by 255, but X has floats above 1, which are not divided"])
         return _rows.array_rows(array, (), like.pixel_shape)
 
 

@@ -46,7 +46,7 @@ def array_rows(array: NDArray[Any], input_shape: Sequence[int], known: Sequence[
     dtype = np.dtype(np.uint8) if array.dtype == np.uint8 else np.promote_types(array.dtype, np.float32)
     dtype = np.dtype(np.float64) if dtype.itemsize > 8 else dtype.newbyteorder("=")
     rows = Rows()
-    rows.set_array(np.require(array, dtype, ["C", "A"]), array.dtype.kind != "f", input_shape, known)
+    rows.set_array(np.require(array, dtype, ["C", "A"]), input_shape, known)
     return rows
 
 

@@ -126,6 +126,7 @@ Encoding outline_of(const Dataset& data) {
   if (data.holds_pixels()) {
     outline.source = Source::pixels;
     outline.pixel_shape = data.array.shape;
+    outline.large_pixels = largest_pixel(data.array) > 1;
   } else if (!data.array.shape.empty()) {
     outline.source = Source::array;
     for (std::size_t i = 0; i < data.array.width(); ++i)

@@ -69,9 +69,7 @@ Dataset read_text_rows(const std::shared_ptr<FileReader>& file, const Request& r
   if (request.model != nullptr && data.targets.empty()) set_targets_aside(data, *request.model);
   Array array = array_from_columns(std::exchange(data.columns, {}), file->name());
   const std::size_t lines = array.rows;
-  const bool pixels =
-      request.model != nullptr ? request.model->source == Source::pixels : options.input_shape.size() > 1;
-  if (pixels) array = bytes_if_pixels(array, file->name(), options.notify);
+  if (request.takes_bytes(options.input_shape.size() > 1)) array = bytes_if_pixels(array, file->name(), options.notify);
   data.array = arrange_rows(array, file->name(), options, known);
   if (data.array.rows != lines && (!data.targets.empty() || !data.weights.empty() || data.groups)) {
     fail("{}: a row spans several lines, so its target must come from --targets FILE", file->name());
@@ -120,6 +118,10 @@ Shape Request::known_shape() const {
   return model->source == Source::pixels ? model->pixel_shape : Shape{static_cast<int>(model->features.size())};
 }
 
+bool Request::takes_bytes(bool images) const {
+  return model == nullptr ? images : model->source == Source::pixels && !model->large_pixels;
+}
+
 Parts open_file(const std::shared_ptr<FileReader>& file) {
   if (format_of(file->peek(kHeadBytes)) != FileFormat::tar) {
     return {.train = [file](const Request& request) { return read_rows(file, request); }};
@@ -156,18 +158,17 @@ TextSource text_source(const std::shared_ptr<FileReader>& file) {
 bool is_table_for(FileReader& file, const Request& request) {
   const std::string_view head = file.peek(kHeadBytes);
   if (request.model == nullptr || format_of(head) != FileFormat::text) return false;
-  if (request.model->source == Source::table) return true;
   const bool one_value_a_line = head.find_first_of(",;\t |") == std::string_view::npos;
+  if (request.model->source == Source::table) return !one_value_a_line || request.options.input_shape.empty();
   return request.model->source == Source::array && request.options.input_shape.empty() && !one_value_a_line;
 }
 
 Dataset read_array_rows(FileReader& file, const Request& request) {
   const LoadOptions& options = request.options;
-  const StoredArray stored = read_array(file);
-  Dataset data(to_array(stored));
+  Dataset data(to_array(read_array(file)));
   if (!options.targets.empty()) data = split_off_targets(data.array, options.targets, file.name());
-  const bool images = data.array.shape.size() > 1 || options.input_shape.size() > 1 || request.known_shape().size() > 1;
-  if (images && stored.kind != ValueKind::real) data.array = bytes_if_pixels(data.array, file.name(), options.notify);
+  const bool images = data.array.shape.size() > 1 || options.input_shape.size() > 1;
+  if (request.takes_bytes(images)) data.array = bytes_if_pixels(data.array, file.name(), options.notify);
   data.array = arrange_rows(data.array, file.name(), options, request.known_shape());
   return data;
 }

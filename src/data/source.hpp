@@ -15,6 +15,9 @@ struct Request {
 
   /// Empty unless they must match an array's.
   [[nodiscard]] Shape known_shape() const;
+
+  /// Whether whole numbers up to 255 stand for bytes. A model decides, or else whether the rows are `images`.
+  [[nodiscard]] bool takes_bytes(bool images) const;
 };
 
 /// A source's training and test rows, each read only if it is wanted. Either may be absent.

@@ -65,7 +65,11 @@ Problem make_problem(Design design, const Dataset& data, const TrainOptions& opt
 std::optional<Samples> encode_test(const Encoding& encoding, const TrainOptions& options) {
   if (options.test == nullptr) return {};
   check_labelled(*options.test, "test");
-  return encode(encoding, *options.test, {.threads = options.runtime.threads, .notify = options.notify});
+  try {
+    return encode(encoding, *options.test, {.threads = options.runtime.threads, .notify = options.notify});
+  } catch (const InputError& error) {
+    fail("in the test data, {}", error.what());
+  }
 }
 
 void check_options_apply(const TrainOptions& options, const Design& design) {

@@ -225,9 +225,10 @@ class Run {
     std::vector<Weights> members;
     for (int member = 0; member < std::ssize(plan_.trainees); ++member) {
       members.push_back(trainer_->weights(member));
-      // No loss has yet seen the last update.
-      if (!std::ranges::all_of(members.back(), [](float weight) { return std::isfinite(weight); })) {
-        fail_to_learn(formatted("the weights became NaN or infinite in epoch {}",
+      // No loss has yet seen the last update. Two weights beyond this would overflow in a product.
+      constexpr float kLargestWeight = 1e18F;
+      if (!std::ranges::all_of(members.back(), [](float weight) { return std::abs(weight) < kLargestWeight; })) {
+        fail_to_learn(formatted("the weights became NaN or huge in epoch {}",
                                 ceil_div<i64>(trainer_->state().step, trainer_->job().batching.steps_per_epoch)));
       }
     }

@@ -21,6 +21,17 @@ class Commands : public testing::Test, public Workspace {
   Cells header(const std::string& script) const { return split(lines_of(output(script)).at(0), ','); }
 };
 
+TEST_F(Commands, OneHotTargetsAreClassesAndValuesMayComeOneALine) {
+  output(
+      "printf '1,2\\n3,1\\n0,5\\n4,4\\n' > x.txt; printf '1,0,0\\n0,1,0\\n0,0,1\\n0,1,0\\n' > y.txt; tr , '\\n' < "
+      "x.txt > flat.txt");
+  output("snapfit train x.txt --targets y.txt --model 'dense(3)' --out m");
+  const std::string predictions = output("snapfit predict m x.txt");
+  EXPECT_EQ(lines_of(predictions).at(0), "prediction");
+  EXPECT_EQ(output("snapfit predict m flat.txt --input-shape 2"), predictions);
+  EXPECT_TRUE(refuses("snapfit train x.txt --targets y.txt --out -", {"--out", "standard output"}));
+}
+
 TEST_F(Commands, EachHasHelpWithExamples) {
   const std::string overview = output("snapfit --help");
   for (const std::string name : {"train", "sweep", "evaluate", "predict", "inspect", "export", "devices", "bench"}) {

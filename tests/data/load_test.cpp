@@ -45,6 +45,15 @@ TEST_F(Load, ATableOfPixelsBecomesImagesWithClasses) {
   EXPECT_EQ(labels_of(again), labels_of(data));
 }
 
+TEST_F(Load, TrainingDecidesWhetherWholeNumbersAreBytes) {
+  const std::string whole = folder.write("whole.txt", "0,200\n7,9\n");
+  const auto type_after = [&](const Values& training, const Shape& shape) {
+    return load_data_like({Array::own(Values(training), shape), std::vector{0, 1}}, whole).array.type;
+  };
+  EXPECT_EQ(type_after({0, 0.5, 1, 0.25}, {1, 1, 2}), ElementType::u8);
+  EXPECT_EQ(type_after({0, 300, 1, 0.25}, {1, 1, 2}), ElementType::f64);
+}
+
 TEST_F(Load, ImagesWithFractionalTargetsAreRegression) {
   const std::string images = folder.write("x", idx_file({2, 1, 1}, {1, 2}));
   const Dataset data = load_data(images, {.targets_file = folder.write("y", "1\n2.5\n")}).train;

@@ -195,8 +195,10 @@ def test_pixels_that_were_not_divided_are_noticed():
     X, y = images((12,))
     estimator = classifier().fit(X, y)
     np.testing.assert_allclose(estimator.predict_proba(X / 255), estimator.predict_proba(X), atol=1e-5)
-    with pytest.warns(snapfit.DataWarning, match="floats above 1"):
-        estimator.predict(X.astype(float))
+    with pytest.warns(snapfit.DataWarning, match="divided by 255"):
+        np.testing.assert_array_equal(estimator.predict_proba(X.astype(float)), estimator.predict_proba(X))
+    with pytest.warns(snapfit.DataWarning, match="scaled to at most 1"):
+        estimator.predict(X + 0.5)
 
 
 def test_input_shape_makes_images_of_flat_rows():

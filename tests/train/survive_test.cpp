@@ -160,6 +160,9 @@ TEST(Out, IsCheckedBeforeTrainingAndSurvivesAFailure) {
   EXPECT_TRUE(fails_with<FileError>([&] { return fit("dense(1)", curve(200), options); }, {"missing/model"}));
   options.out = folder.write("model", "precious");
   EXPECT_TRUE(fails_with<DivergedError>([&] { return fit("dense(1)", curve(200), options); }, {}));
+  const TrainOptions one_step{
+      .optimizer = Optimizer::sgd, .lr = 1e30F, .batch = kFullBatch, .epochs = 1, .out = options.out};
+  EXPECT_TRUE(fails_with<DivergedError>([&] { return fit("dense(4) relu dense(1)", curve(200), one_step); }, {"huge"}));
   EXPECT_EQ(read_file(options.out), "precious");
   EXPECT_TRUE(fails_with<FileError>([] { return fit("dense(1)", curve(9), {.out = "/dev/full"}); }, {"No space"}));
 }

@@ -129,4 +129,13 @@ Array bytes_if_pixels(Array array, const std::string& name, const Notify& notify
   });
 }
 
+double largest_pixel(const Array& array) {
+  if (array.type == ElementType::u8) return 1;
+  return visit_values(array, [](auto values) {
+    double largest = 0;
+    for (const double value : values) largest = std::max(largest, std::abs(value));
+    return largest;
+  });
+}
+
 }  // namespace snapfit

@@ -18,4 +18,7 @@ Array array_from_columns(const std::vector<Column>& columns, const std::string& 
 /// from 0 to 255 and some are above 1. Any other array comes back as it is.
 Array bytes_if_pixels(Array array, const std::string& name, const Notify& notify);
 
+/// The greatest size of a pixel as a network sees it, which for bytes is taken to be 1.
+double largest_pixel(const Array& array);
+
 }  // namespace snapfit

@@ -6,6 +6,7 @@
 
 #include "core/format.hpp"
 #include "core/parallel.hpp"
+#include "data/array/arrange.hpp"
 #include "data/encoding/columns.hpp"
 #include "data/encoding/encode.hpp"
 #include "data/encoding/fit_parts.hpp"
@@ -112,6 +113,19 @@ void check_finite(const Samples& samples) {
 Shape without_ones(Shape shape) {
   std::erase(shape, 1);
   return shape;
+}
+
+/// The images on the scale that training had, as far as their values show how.
+Array scaled_like_training(const Encoding& encoding, const Array& given, const Notify& notify) {
+  if (encoding.large_pixels) {
+    if (notify && given.type == ElementType::u8)
+      notify("these bytes are divided by 255, but the training images went beyond 1");
+    return given;
+  }
+  Array array = bytes_if_pixels(given, "the data", notify);
+  if (const double largest = notify ? largest_pixel(array) : 0; largest > kSuspectPixel && std::isfinite(largest))
+    notify(formatted("these images reach {:.4g}, but the training images were scaled to at most 1", largest));
+  return array;
 }
 
 Samples encode_pixels(const Shape& shape, const Array& array, int threads, Surprises& surprises) {
@@ -245,8 +259,10 @@ void report_surprises(const Encoding& encoding, const Surprises& surprises, cons
 
 Samples encode_features(const Encoding& encoding, const Dataset& data, const EncodeOptions& options) {
   Surprises surprises;
-  if (encoding.source == Source::pixels)
-    return encode_pixels(encoding.pixel_shape, data.array, options.threads, surprises);
+  if (encoding.source == Source::pixels) {
+    return encode_pixels(encoding.pixel_shape, scaled_like_training(encoding, data.array, options.notify),
+                         options.threads, surprises);
+  }
   Samples samples = data.array.shape.empty() ? encode_table(encoding, data, options.threads, surprises)
                                              : encode_array(encoding, data.array, options.threads, surprises);
   report_surprises(encoding, surprises, options.notify);

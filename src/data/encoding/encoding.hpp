@@ -73,6 +73,8 @@ enum class Source {
 struct Encoding {
   Source source = Source::table;
   Shape pixel_shape;
+  /// Training's values were not bytes and went beyond ±1, so later whole numbers cannot be taken for bytes.
+  bool large_pixels = false;
   std::vector<Feature> features;
 
   Task task = Task::regression;

@@ -5,6 +5,7 @@
 #include "core/format.hpp"
 #include "core/limits.hpp"
 #include "core/parallel.hpp"
+#include "data/array/arrange.hpp"
 #include "data/encoding/columns.hpp"
 #include "data/encoding/fit_parts.hpp"
 #include "data/encoding/statistics.hpp"
@@ -222,6 +223,10 @@ void fit_features(const Dataset& data, const EncodingOptions& options, std::span
   if (data.holds_pixels()) {
     encoding.source = Source::pixels;
     encoding.pixel_shape = data.array.shape;
+    const double largest = largest_pixel(data.array);
+    encoding.large_pixels = largest > 1;
+    if (options.notify && largest > kSuspectPixel && std::isfinite(largest))
+      options.notify(formatted("the images reach {:.4g} and are not scaled; training works best near 1", largest));
     return;
   }
   if (const std::size_t width = std::max(data.array.width(), data.columns.size()); width > limits::kColumns) {

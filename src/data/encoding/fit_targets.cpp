@@ -18,6 +18,7 @@ struct Evidence {
   bool categories = false;  ///< Some target holds categories.
   bool two_valued = true;   ///< Every target has two values, or is a constant 0 or 1 among several.
   bool whole = true;        ///< Every number is whole.
+  bool one_hot = false;
   bool pixels = false;
   bool softmax = false;
   std::optional<int> outputs;
@@ -54,6 +55,18 @@ bool is_two_valued(const Column& column, bool may_be_constant) {
   return std::ranges::all_of(column.numbers, [low = least, high = most](double x) { return x == low || x == high; });
 }
 
+/// Whether each row has a 1 in one column and 0 in the others.
+bool is_one_hot(const Dataset& data) {
+  std::vector<int> ones(data.rows());
+  for (const Column& column : data.targets) {
+    if (column.kind != ColumnKind::number) return false;
+    for (std::size_t row = 0; row < ones.size(); ++row) {
+      if (column.numbers[row] != 0 && (column.numbers[row] != 1 || ++ones[row] > 1)) return false;
+    }
+  }
+  return std::ranges::find(ones, 0) == ones.end();
+}
+
 Evidence gather_evidence(const Dataset& data, const EncodingOptions& options, const Encoding& encoding) {
   if (data.targets.empty()) fail("there is nothing to learn: name a column with --target, or a file with --targets");
   Evidence evidence{.several = data.targets.size() > 1, .pixels = data.holds_pixels()};
@@ -63,6 +76,7 @@ Evidence gather_evidence(const Dataset& data, const EncodingOptions& options, co
     evidence.two_valued &= is_two_valued(column, evidence.several);
     evidence.whole &= std::ranges::all_of(column.numbers, [](double x) { return x == std::floor(x); });
   }
+  evidence.one_hot = evidence.several && is_one_hot(data);
   if (!options.network.empty()) {
     evidence.softmax = options.network.layers().back().kind == LayerKind::softmax;
     evidence.outputs = build_graph(with_embeddings(options.network, encoding), input_shape(encoding)).outputs();
@@ -90,7 +104,7 @@ Task choose_task(const Evidence& evidence, const EncodingOptions& options) {
   if (const auto loss = stated_loss(options)) {
     if (const auto task = task_of_loss(*loss, evidence)) return *task;
   }
-  if (evidence.softmax) return Task::classification;
+  if (evidence.softmax || evidence.one_hot) return Task::classification;
   if (evidence.several) return evidence.two_valued ? Task::multilabel : Task::regression;
   if (evidence.categories || evidence.two_valued) return Task::classification;
   const bool wants_classes = evidence.outputs ? *evidence.outputs > 1 : evidence.pixels;

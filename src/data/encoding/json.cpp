@@ -182,6 +182,7 @@ Encoding read_encoding(std::string_view text) {
   Encoding encoding;
   encoding.source = fields.choice<Source>("source", kSources);
   fields.optional("pixel_shape", encoding.pixel_shape);
+  fields.optional("large_pixels", encoding.large_pixels);
   fields.optional("features", encoding.features);
   encoding.task = from_name<Task>(fields.at("task").get<std::string>());
   encoding.loss = from_name<Loss>(fields.at("loss").get<std::string>());
@@ -202,6 +203,7 @@ std::string encoding_to_json(const Encoding& encoding) {
                {"loss", name_of(encoding.loss)},
                {"outputs", encoding.outputs}};
   if (!encoding.pixel_shape.empty()) json["pixel_shape"] = encoding.pixel_shape;
+  if (encoding.large_pixels) json["large_pixels"] = true;
   if (!encoding.quantiles.empty()) json["quantiles"] = encoding.quantiles;
   for (const Feature& feature : encoding.features) json["features"].push_back(write_feature(feature));
   for (const Target& target : encoding.targets) {
