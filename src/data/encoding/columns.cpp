@@ -11,13 +11,27 @@
 namespace snapfit {
 namespace {
 
+bool continues_character(char c) { return (static_cast<unsigned char>(c) & 0xC0) == 0x80; }
+
+/// For Latin-1, Greek and Cyrillic, where both cases take two bytes of UTF-8.
+unsigned small_letter(unsigned point) {
+  const auto within = [&](unsigned first, unsigned last) { return point >= first && point <= last; };
+  if (within(U'Ѐ', U'Џ')) return point + (U'ѐ' - U'Ѐ');
+  const bool is_capital = (within(U'À', U'Þ') && point != U'×') || within(U'Α', U'Ω') || within(U'А', U'Я');
+  return is_capital ? point + ('a' - 'A') : point;
+}
+
 std::string loose_name(std::string_view name) {
   std::string key = lower_case(name);
+  for (std::size_t i = 0; i + 1 < key.size(); ++i) {
+    if ((key[i] & 0xE0) != 0xC0 || !continues_character(key[i + 1])) continue;
+    const unsigned point = small_letter((key[i] & 0x1FU) << 6 | (key[i + 1] & 0x3FU));
+    key[i] = point == U'ß' ? 's' : static_cast<char>(0xC0 | point >> 6);
+    key[i + 1] = point == U'ß' ? 's' : static_cast<char>(0x80 | (point & 0x3F));
+  }
   std::erase_if(key, [](char c) { return c == ' ' || c == '_' || c == '-' || c == '\t'; });
   return key;
 }
-
-bool continues_character(char c) { return (static_cast<unsigned char>(c) & 0xC0) == 0x80; }
 
 }  // namespace
 

@@ -87,6 +87,7 @@ struct Inference::Survey {
   Tally dates;
   std::size_t distinct_words = 0;
   std::size_t first_word = 0;
+  std::optional<std::size_t> first_not_date;
   bool zero_padded = false;
   bool has_marks = false;  ///< Some number has a point or a comma.
   ShortYears short_years;
@@ -116,6 +117,7 @@ Inference::Survey Inference::survey_of(const ColumnBuilder& builder) const {
     survey.zero_padded |= is_zero_padded(text);
     survey.has_marks |= with_point != with_comma;
     if (date.is_date()) survey.short_years.add(date, level);
+    if (!date.is_date() && !survey.first_not_date) survey.first_not_date = level;
     if (!with_point && !with_comma && survey.distinct_words++ == 0) survey.first_word = level;
   }
   survey.kind = kind_of(builder, survey);
@@ -215,6 +217,10 @@ std::vector<std::string> Inference::settle(std::vector<ColumnBuilder>& columns, 
         notices_.push_back(formatted(
             "column {} has numbers but also words, such as {}, so it holds categories (--numeric makes the words gaps)",
             in_quotes(builder.column().name), example(builder, survey.first_word)));
+      }
+      if (survey.first_not_date && 2 * survey.dates.cells >= survey.filled) {
+        notices_.push_back(formatted("column {} has dates but also {}, so it holds categories",
+                                     in_quotes(builder.column().name), example(builder, *survey.first_not_date)));
       }
       builder.settle(ColumnKind::category);
     }

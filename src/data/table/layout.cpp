@@ -52,6 +52,8 @@ bool is_title(Records records, std::size_t width) {
     return later.cells.size() >= width && later.count(Content::value) == 0 && later.filled() > record.filled();
   };
   const bool header_follows = std::ranges::any_of(records.subspan(1) | std::views::take(10), is_fuller_header);
+  // Rows may start with a cell such as #ff0000.
+  if (record.cells.size() == width && record.count(Content::value) > 0 && !header_follows) return false;
   if (is_comment(record) && (is_comment(records[1]) || header_follows || record.cells[0].text == "#")) {
     return record.cells.size() != width || header_follows || is_comment(records[1]);
   }
@@ -255,8 +257,8 @@ bool is_row_count(std::string_view line) {
 
 bool is_totals_row(const Record& record, std::string_view above, const Layout& layout,
                    std::span<const ColumnBuilder> columns) {
-  constexpr std::array<std::string_view, 8> kWords = {"total", "totals", "total:", "grand total",
-                                                      "sum",   "summe",  "gesamt", "totale"};
+  constexpr std::array<std::string_view, 10> kWords = {"total", "totals", "total:", "grand total", "sum",
+                                                       "summe", "gesamt", "totale", "average",     "mean"};
   const auto label = std::ranges::find_if_not(record.cells, is_blank);
   const std::string_view word = trimmed(label->text);
   if (std::ranges::find(kWords, lower_case(word)) == kWords.end()) return false;

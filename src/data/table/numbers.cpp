@@ -183,7 +183,7 @@ bool is_certain_gap(std::string_view text) {
 
 bool is_gap(std::string_view text) {
   return is_certain_gap(text) || is_one_of(text, {"na", "nan", "-nan", "nat", "none", "nil", "missing", "unknown",
-                                                  "undefined", "-", "--", "---", "–", "—", ".", ".."});
+                                                  "undefined", "-", "--", "---", "–", "—", ".", "..", "0000-00-00"});
 }
 
 }  // namespace snapfit::table

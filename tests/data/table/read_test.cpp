@@ -95,6 +95,9 @@ TEST(Table, HeadersAreToldFromRows) {
   EXPECT_EQ(read("2019,2020\n1,2\n", {.header = true}), "2019 number: 1; 2020 number: 2");
   EXPECT_EQ(read("a,b\nc,d\n", {.header = false}), "column_1 category: a c; column_2 category: b d");
   EXPECT_EQ(read("\"x\" \"y\"\n\"1\" 5 6\n\"2\" 7 8\n"), "column_1 identifier:; x number: 5 7; y number: 6 8");
+  EXPECT_EQ(read("#f00,1\n#0f0,2\n#f00,3\n"), "column_1 category: #f00 #0f0 #f00; column_2 number: 1 2 3");
+  EXPECT_EQ(read("Größe,ЦЕНА\n1,2\n", {.targets = {"цена", "GRÖSSE"}}),
+            "target ЦЕНА number: 2; target Größe number: 1");
   EXPECT_EQ(read("a,a,y\n1,2,3\n"), "a number: 1; a_2 number: 2; y number: 3");
   EXPECT_TRUE(refused("y,y\n1,2\n", {.targets = {"y"}}, {"several columns named 'y'"}));
   EXPECT_TRUE(refused("a,b\n1,2\n", {.targets = {"c"}}, {"no column 'c' for --target", "'a', 'b'"}));
@@ -131,6 +134,11 @@ TEST(Table, AYearOfTwoFiguresMayStandFirst) {
   EXPECT_EQ(notices_of("d,x\n01/31/24,1\n"), "");
 }
 
+TEST(Table, ARowOfMeansAndAnEmptyDateAreNoData) {
+  EXPECT_EQ(read("c,d,y\na,1970-01-02,1\nb,0000-00-00,2\nAverage,,1.5\n"),
+            "c category: a b; d date: 1 _; y number: 1 2");
+}
+
 TEST(Table, CodesKeepTheirZeros) {
   EXPECT_EQ(read("c,x\n07,1\n2.5,2\n"), "c number: 7 2.5; x number: 1 2");
   EXPECT_EQ(read("c,x\n007,1\n07,2\n7,3\n=\"07\",4\n"), "c category: 007 07 7 07; x number: 1 2 3 4");
@@ -144,6 +152,7 @@ TEST(Table, AStrayWordIsNeverSilent) {
   EXPECT_EQ(read(file, {.categorical = {"b"}, .ignore = {"a"}}), "b category: 1 oops 3 4");
   EXPECT_NE(notices_of("doors\n2\n4\n5+\n5+\n2\n5+\n4\n").find("'5+' on line 4, so it holds categories"),
             std::string::npos);
+  EXPECT_NE(notices_of("d,x\n2024-01-31,1\nsoon,2\n2024-02-01,3\n").find("'soon' on line 3"), std::string::npos);
   EXPECT_TRUE(refused(file, {.categorical = {"b"}, .numeric = {"b"}}, {"both --categorical and --numeric"}));
 }
 
