@@ -46,7 +46,7 @@ void Piece::clear() {
   gap_words.clear();
 }
 
-ColumnBuilder::ColumnBuilder(std::string name, ColumnPlan plan)
+ColumnBuilder::ColumnBuilder(std::string name, const ColumnPlan& plan)
     : plan_(plan),
       column_{.name = std::move(name),
               .kind = plan.wanted == Wanted::nothing ? ColumnKind::text : ColumnKind::category},

@@ -71,7 +71,7 @@ struct Piece {
 
 class ColumnBuilder {
  public:
-  ColumnBuilder(std::string name, ColumnPlan plan);
+  ColumnBuilder(std::string name, const ColumnPlan& plan);
 
   /// Any number of threads may do this at once, each into its own piece.
   void read(const Cell& cell, std::size_t line, Piece& piece) const {

@@ -32,7 +32,7 @@ Field take_figures(std::string_view& text, int most = 9) {
 }
 
 void skip_any(std::string_view& text, std::string_view marks) {
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(marks)));
+  while (!text.empty() && std::ranges::find(marks, text.front()) != marks.end()) text.remove_prefix(1);
 }
 
 /// The place from 1 of the name that `text` starts with, or 0. Three letters of it are enough.
@@ -96,13 +96,28 @@ std::optional<double> days_of(Field year, Field month, Field day) {
 
 /// A date's figures and month name, and the one mark that stands between its figures.
 struct Fields {
-  std::array<Field, 3> items;
+  std::array<Field, 3> items{};
   std::size_t count = 0;
   char mark = 0;
   bool has_signs = false;  ///< As in 2024年1月31日.
 };
 
+/// Most dates are like 2024-01-31, and need none of the search for names and marks.
+std::optional<Fields> take_iso_fields(std::string_view& text) {
+  std::string_view rest = text;
+  Fields fields{.count = 3, .mark = '-'};
+  for (std::size_t i = 0; i < fields.count; ++i) {
+    if (i > 0 && !take(rest, "-")) return std::nullopt;
+    fields.items.at(i) = take_figures(rest);
+    if (fields.items.at(i).digits != (i == 0 ? 4 : 2)) return std::nullopt;
+  }
+  if (!rest.empty() && rest.front() != ' ' && rest.front() != 'T') return std::nullopt;
+  text = rest;
+  return fields;
+}
+
 Fields take_fields(std::string_view& text) {
+  if (const std::optional<Fields> iso = take_iso_fields(text)) return *iso;
   Fields fields;
   for (; fields.count < fields.items.size(); ++fields.count) {
     std::string_view rest = text;

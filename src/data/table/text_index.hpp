@@ -16,13 +16,14 @@ namespace snapfit::table {
 inline std::uint32_t hash_of(std::string_view text) {
   constexpr Word kOdd = 0x9E3779B97F4A7C15;
   const std::size_t size = text.size();
+  const char* const bytes = text.data();
   Word hash = size;
   const auto add = [&](Word word) { hash = (std::rotl(hash, 32) ^ word) * kOdd; };
   if (size >= kWordBytes) {
-    for (std::size_t at = 0; at + kWordBytes < size; at += kWordBytes) add(load_bytes(text.data() + at));
-    add(load_bytes(text.data() + size - kWordBytes));
+    for (std::size_t at = 0; at + kWordBytes < size; at += kWordBytes) add(load_bytes(bytes + at));
+    add(load_bytes(bytes + size - kWordBytes));
   } else if (size >= 4) {
-    add(Word{load_bytes<std::uint32_t>(text.data())} << 32 | load_bytes<std::uint32_t>(text.data() + size - 4));
+    add(Word{load_bytes<std::uint32_t>(bytes)} << 32 | load_bytes<std::uint32_t>(bytes + size - 4));
   } else if (size > 0) {
     const auto byte = [&](std::size_t at) { return Word{static_cast<unsigned char>(text[at])}; };
     add(byte(0) << 16 | byte(size / 2) << 8 | byte(size - 1));
