@@ -66,9 +66,13 @@ void mark_gaps(Column& column, const GapWords& table_gaps) {
                           [](const std::string& level) { return is_gap(level) || parse_boolean(level); }) &&
       std::ranges::any_of(column.levels,
                           [](const std::string& level) { return level.size() > 1 && parse_boolean(level); });
+  const auto is_gap_here = [&](const std::string& level) {
+    return is_certain_gap(level) || (level == "NA" ? na_is_gap : table_gaps.contains(level));
+  };
+  if (!all_booleans && std::ranges::none_of(column.levels, is_gap_here)) return;
   std::array<std::string, 2> boolean_names;
   rename_levels(column, [&](const std::string& level) -> std::optional<std::string> {
-    if (is_certain_gap(level) || (level == "NA" ? na_is_gap : table_gaps.contains(level))) return std::nullopt;
+    if (is_gap_here(level)) return std::nullopt;
     const std::optional<bool> truth = all_booleans ? parse_boolean(level) : std::nullopt;
     if (!truth) return level;
     // Yes, yes and YES are one class, under the first spelling.

@@ -1,6 +1,7 @@
 #include "data/table/scanner.hpp"
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
 
 #include "core/format.hpp"
@@ -16,6 +17,8 @@ namespace {
 /// Small enough to stay in a core's cache with its values. Kinds are inferred from the first block.
 constexpr std::size_t kBlockBytes = 512 << 10;
 constexpr std::size_t kBlocksPerThread = 4;
+/// Threads wait for each other at the end of a round, which costs most on a busy machine.
+constexpr std::size_t kBlocksInLongRound = 32;
 constexpr int kMostThreads = 16;
 
 void check_marks(const LoadOptions& options) {
@@ -116,8 +119,7 @@ void Scanner::cut_block(std::string& text) {
   if (size < text.size()) {
     const std::string_view footer =
         std::string_view(text).substr(std::min(text.size(), text.find_first_not_of("\r\n", size)));
-    notify(formatted("skipped the totals or notes below the table: {}",
-                     in_quotes(as_utf8(std::string(footer.substr(0, footer.find_first_of("\r\n")))))));
+    footer_ = as_utf8(std::string(footer.substr(0, footer.find_first_of("\r\n"))));
     text.resize(size);
   }
 }
@@ -160,18 +162,30 @@ void Scanner::parse(Block& block) const {
   block.lines = tokenizer.lines_read();
 }
 
-void Scanner::read_blocks() {
-  // The first block comes alone, so that the rest are parsed with their kinds known.
-  const std::size_t wanted = blocks_.empty() ? 1 : kBlocksPerThread * threads_;
-  blocks_.resize(wanted);
+/// Threads take turns to cut a block, so that reading and unpacking the file overlap with parsing it.
+std::span<Scanner::Block> Scanner::parse_blocks(std::size_t most) {
+  blocks_.resize(most);
+  std::mutex mutex;
   std::size_t count = 0;
-  bool too_long = false;
-  for (; count < wanted && !finished() && !too_long; ++count) {
-    cut_block(blocks_[count].text);
-    too_long = has_more_ && blocks_[count].text.empty();
-  }
-  parallel_for(count, threads_, [&](std::size_t i) { parse(blocks_[i]); });
-  const std::span blocks = std::span(blocks_).first(count);
+  bool can_cut = true;
+  parallel_for(most, threads_, [&](std::size_t /*turn*/) {
+    std::unique_lock lock(mutex);
+    if (!can_cut || finished()) return;
+    Block& block = blocks_[count++];
+    can_cut = false;  // It stays so if the source throws.
+    cut_block(block.text);
+    can_cut = !block.text.empty();
+    lock.unlock();
+    parse(block);
+  });
+  return std::span(blocks_).first(count);
+}
+
+void Scanner::read_blocks(std::size_t least) {
+  // The first block comes alone, so that the rest are parsed with their kinds known.
+  const std::span blocks = parse_blocks(blocks_.empty() ? 1 : std::max(least, kBlocksPerThread * threads_));
+  const bool too_long = has_more_ && blocks.back().text.empty();
+  if (!footer_.empty()) notify(formatted("skipped the totals or notes below the table: {}", in_quotes(footer_)));
   for (Block& block : blocks) {
     if (block.error) fail_at(line_ + block.error->line, block.error->what());
     block.first_line = std::exchange(line_, line_ + block.lines);
@@ -211,7 +225,7 @@ void Scanner::check_strays() const {
 
 bool Scanner::read_some() {
   if (finished()) return false;
-  read_blocks();
+  read_blocks(1);
   settle(true);
   check_strays();
   return true;
@@ -220,7 +234,7 @@ bool Scanner::read_some() {
 void Scanner::read_all() {
   std::size_t next_review = 0;
   do {
-    read_blocks();
+    read_blocks(kBlocksInLongRound);
     if (finished() || rows_ >= next_review) {
       settle(finished());
       for (ColumnBuilder& builder : columns_) builder.drop_if_identifier();

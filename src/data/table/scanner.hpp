@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -51,7 +52,8 @@ class Scanner {
   void cut_block(std::string& text);
   void parse(Block& block) const;
   [[nodiscard]] bool is_row(const std::vector<Cell>& cells, std::size_t line) const;
-  void read_blocks();
+  std::span<Block> parse_blocks(std::size_t most);
+  void read_blocks(std::size_t least);
   void settle(bool now);
   void check_strays() const;
   [[nodiscard]] bool finished() const { return !has_more_ && unread_.empty(); }
@@ -62,6 +64,7 @@ class Scanner {
   int threads_;
   std::string unread_;
   bool has_more_ = true;
+  std::string footer_;  ///< The first line that was skipped below the table.
   Layout layout_;
   Inference inference_;
   std::vector<ColumnBuilder> columns_;
