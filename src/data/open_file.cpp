@@ -29,22 +29,29 @@ std::size_t column_index(std::string_view text, std::size_t width, const std::st
 
 Dataset split_off_targets(const Array& array, const std::vector<std::string>& wanted, const std::string& name) {
   if (array.shape.size() > 1) fail("{} holds images, which have no columns for --target; give --targets FILE", name);
-  std::vector<Column> columns = columns_of(array);
-  Dataset data;
-  for (const std::string& target : wanted) {
-    const std::size_t index = column_index(target, columns.size(), name);
-    if (columns[index].name.empty()) fail("{}: column '{}' is named as a target twice", name, target);
-    data.targets.push_back({.name = formatted("column_{}", index + 1), .numbers = std::move(columns[index].numbers)});
-    columns[index].name.clear();
-  }
-  std::erase_if(columns, [](const Column& column) { return column.name.empty(); });
-  data.array = array_from_columns(columns, name);
-  if (array.type == ElementType::u8) {
-    data.array = visit_values(data.array, [&](auto values) {
-      return Array::own(std::vector<std::uint8_t>(values.begin(), values.end()), data.array.shape);
-    });
-  }
-  return data;
+  const std::size_t width = array.width();
+  return visit_values(array, [&]<class Value>(std::span<const Value> values) {
+    Dataset data;
+    std::vector<bool> is_target(width);
+    for (const std::string& target : wanted) {
+      const std::size_t index = column_index(target, width, name);
+      if (is_target[index]) fail("{}: column '{}' is named as a target twice", name, target);
+      is_target[index] = true;
+      std::vector<double> numbers(array.rows);
+      for (std::size_t row = 0; row < array.rows; ++row) numbers[row] = values[row * width + index];
+      data.targets.push_back({.name = formatted("column_{}", index + 1), .numbers = std::move(numbers)});
+    }
+    if (wanted.size() == width) fail("{} has no features", name);
+    std::vector<Value> features;
+    features.reserve(array.rows * (width - wanted.size()));
+    for (std::size_t row = 0; row < array.rows; ++row) {
+      for (std::size_t i = 0; i < width; ++i) {
+        if (!is_target[i]) features.push_back(values[row * width + i]);
+      }
+    }
+    data.array = Array::own(std::move(features), {static_cast<int>(width - wanted.size())});
+    return data;
+  });
 }
 
 /// A model of images finds its target by name, as a model of a table does.

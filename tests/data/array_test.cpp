@@ -162,6 +162,12 @@ TEST_F(Npy, TargetsComeFromAnotherFileOrAColumn) {
   EXPECT_EQ(values_of(split.array), (Values{-40, 0, 20, 60}));
   EXPECT_EQ(split.targets.at(0).numbers, (Values{-20, 40}));
   EXPECT_TRUE(is_refused(stored("little_i4.npy"), {"no column 'price'"}, {.targets = {"price"}}));
+  const std::string pairs = folder.write("pairs", idx_file({2, 2}, {1, 2, 3, 4}));
+  EXPECT_TRUE(is_refused(pairs, {"twice"}, {.targets = {"2", "last"}}));
+  EXPECT_TRUE(is_refused(pairs, {"no features"}, {.targets = {"1", "2"}}));
+  EXPECT_EQ(values_of(load_data(pairs, {.targets = {"first"}}).train.array), (Values{2, 4}));
+  const std::string floats = folder.write("floats", idx_file({1, 2}, {0, 0, 0, 0, 0, 0, 0, 0}, 0x0D));
+  EXPECT_EQ(load_data(floats, {.targets = {"last"}}).train.array.type, ElementType::f32) << "they are not widened";
   EXPECT_TRUE(is_refused(stored("little_i4.npy"), {"--weight"}, {.weight = "w"}));
 }
 
