@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <optional>
 #include <utility>
 
 #include "core/format.hpp"
@@ -73,7 +75,7 @@ Closing find_closing(std::string_view text, std::size_t open, char separator) {
 }
 
 /// The most that `read_number` looks ahead without a check, with quotes and a separator around it.
-constexpr int kNumberBytes = 2 * kWordBytes + 6;
+constexpr int kNumberBytes = 4 * kWordBytes + 6;
 
 const char* read_long_number(const char* start, const char* last, Cell& cell) {
   const fast_float::parse_options options(fast_float::chars_format::general, cell.mark);
@@ -81,9 +83,36 @@ const char* read_long_number(const char* start, const char* last, Cell& cell) {
   return error == std::errc() && std::isfinite(cell.number) ? end : nullptr;
 }
 
+/// So many digits always fit a Word.
+constexpr int kWordDigits = 19;
+constexpr auto kPowers = [] {
+  std::array<Word, kWordDigits + 1> powers{1};
+  for (std::size_t i = 1; i < powers.size(); ++i) powers.at(i) = 10 * powers.at(i - 1);
+  return powers;
+}();
+
+/// The x87's 64 bits hold both operands exactly. Rounding its quotient again is right unless it lies halfway.
+std::optional<double> rounded_quotient(Word digits, Word power) {
+  if (std::numeric_limits<long double>::digits != 64) return std::nullopt;
+  const long double quotient = static_cast<long double>(digits) / static_cast<long double>(power);
+  constexpr Word kDropped = 1 << 11;
+  if (load_bytes(reinterpret_cast<const char*>(&quotient)) % kDropped == kDropped / 2) return std::nullopt;
+  return static_cast<double>(quotient);
+}
+
+/// Goes on from the mark through any number of places, such as the 17 of a printed double. Moves `at` past them.
+std::optional<double> read_many_places(const char*& at, Word digits, int figures) {
+  int places = 0;
+  for (int count = kWordBytes; count == kWordBytes; at += count, places += count) {
+    count = count_digits(load_bytes(at));
+    if (figures + places + count > kWordDigits) return std::nullopt;
+    if (count > 0) digits = digits * kPowers[count] + digits_value(load_bytes(at), count);
+  }
+  return *at == 'e' || *at == 'E' ? std::nullopt : rounded_quotient(digits, kPowers[places]);
+}
+
 /// Sets the cell's number and mark. Returns where it stopped, or null if there is no number.
 const char* read_number(const char* const start, const char* last, bool takes_comma, Cell& cell) {
-  static constexpr std::array<Word, kWordBytes> kPowers = {1, 10, 100, 1000, 10'000, 100'000, 1'000'000, 10'000'000};
   static constexpr std::array<double, 2> kSigns = {1, -1};
   const int minuses = *start == '-' ? 1 : 0;
   const char* at = start + minuses;
@@ -98,7 +127,12 @@ const char* read_number(const char* const start, const char* last, bool takes_co
   }
   cell.mark = *at++;
   const int places = count_digits(load_bytes(at));
-  if (places == 0 || places == kWordBytes) return read_long_number(start, last, cell);
+  if (places == 0 || places == kWordBytes) {
+    const std::optional<double> value = read_many_places(at, digits, digits == 0 ? 0 : figures);
+    if (!value) return read_long_number(start, last, cell);
+    cell.number = *value * kSigns[minuses];
+    return at;
+  }
   // Up to 15 digits make an exact double, so one division by an exact power of ten rounds correctly.
   digits = digits * kPowers[places] + digits_value(load_bytes(at), places);
   const auto exact = [](Word whole) { return static_cast<double>(static_cast<std::int64_t>(whole)); };
