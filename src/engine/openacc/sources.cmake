@@ -30,7 +30,6 @@ if(SNAPFIT_OPENACC AND SNAPFIT_CAN_OFFLOAD)
   target_compile_options(snapfit_openacc PRIVATE ${openacc_flags} -O2 -g0 -fno-exceptions)
   # GCC 12 keeps its table of offloaded functions in a read-only section that the loader must patch.
   target_link_options(snapfit_openacc PRIVATE ${openacc_flags} -O2 -s LINKER:-z,notext)
-  add_dependencies(snapfit snapfit_openacc)
   snapfit_embed(engine/openacc/loops.so ${CMAKE_CURRENT_BINARY_DIR}/libsnapfit_openacc.so)
   target_sources(snapfit PRIVATE ${CMAKE_CURRENT_LIST_DIR}/load.cpp)
 else()
