@@ -3,8 +3,8 @@
 //
 //     fused_plans time|list|compile WORKLOADS.json PLANS_EACH [NAME...]
 //
-// `list` and `compile` plan for an H100 and need no GPU; `compile` adds ptxas's register report, and leaves
-// the last kernel in plan.cubin for a disassembler.
+// `list` and `compile` plan for an H100, less SNAPFIT_GPU_LIMITS, and need no GPU; `compile` adds ptxas's register
+// report, and leaves the last kernel in plan.cubin for a disassembler.
 #include <algorithm>
 #include <array>
 #include <fstream>
@@ -20,6 +20,7 @@
 #include "engine/fused/device.hpp"
 #include "engine/fused/engine.hpp"
 #include "engine/fused/planner/cost.hpp"
+#include "engine/gpu/caps.hpp"
 #include "snapfit/names.hpp"
 
 namespace {
@@ -92,7 +93,7 @@ double microseconds_per_step(const Job& job, const Candidate& candidate) {
 
 std::string register_report(const KernelSource& source) {
   const Stopwatch watch;
-  const auto [binary, log] = gpu::compile(source.file, source.options, kH100.architecture);
+  const auto [binary, log] = gpu::compile(source.file, source.options, gpu::lowered_by_environment(kH100).architecture);
   write_atomically("plan.cubin", binary);
   const std::size_t start = log.rfind('\n', log.find("bytes stack")) + 1;
   std::string report = log.substr(start, log.find("registers") + 9 - start);
@@ -101,9 +102,10 @@ std::string register_report(const KernelSource& source) {
 }
 
 std::string details(const RowPlan& plan) {
-  return formatted("{} slices, {} stages, patches {}x{}/{}, {} moments, {} together", plan.slices.each,
+  return formatted("{} slices, {} stages, patches {}x{}/{}, {} moments, {} together, {} KB parked", plan.slices.each,
                    plan.slices.stages, plan.two_phase.patch_side, plan.two_phase.patch_side, plan.two_phase.patch_warps,
-                   plan.resident.shared_moments, plan.resident.blocks_per_multiprocessor);
+                   plan.resident.shared_moments, plan.resident.blocks_per_multiprocessor,
+                   plan.images.parked_bytes / 1024);
 }
 
 /// Each task's kind, tile and number of jobs, with a bar for each barrier.
@@ -165,7 +167,7 @@ int main(int count, char** values) try {
   for (const auto& [name, workload] : all.items()) {
     if (arguments.size() > 3 && std::find(arguments.begin() + 3, arguments.end(), name) == arguments.end()) continue;
     const Job job = job_for(workload);
-    const Problem problem = problem_of(job, timed ? gpu::limits_of({}) : kH100);
+    const Problem problem = problem_of(job, timed ? gpu::limits_of({}) : gpu::lowered_by_environment(kH100));
     if (problem.rows.refusal || !forward_plan(problem)) continue;
     workloads.push_back({name, job, likeliest(problem, std::stoul(arguments[2]))});
   }

@@ -2,7 +2,6 @@
 # NVRTC are loaded at run time, so the same program starts on a machine without them.
 set(SNAPFIT_CUDA AUTO CACHE STRING "Build the GPU engines: ON, OFF, or AUTO to do so if a toolkit is found")
 set_property(CACHE SNAPFIT_CUDA PROPERTY STRINGS AUTO ON OFF)
-set(SNAPFIT_CUDA_ARCHITECTURES "80;90a" CACHE STRING "Cards to build for; later ones use the first one's PTX")
 
 # Sets `problem` to why there is no usable toolkit, or to nothing.
 function(snapfit_find_toolkit problem)
@@ -15,7 +14,7 @@ function(snapfit_find_toolkit problem)
   file(REAL_PATH ${SNAPFIT_NVCC} nvcc)
   get_filename_component(root ${nvcc}/../.. ABSOLUTE)
   set(SNAPFIT_CUDA_ROOT ${root} PARENT_SCOPE)
-  find_path(SNAPFIT_CUDA_INCLUDE_DIR nvrtc.h HINTS ${root}/include)
+  find_path(SNAPFIT_CUDA_INCLUDE_DIR nvrtc.h HINTS ${root}/include ${root}/targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include)
   if(NOT SNAPFIT_CUDA_INCLUDE_DIR OR NOT EXISTS ${SNAPFIT_CUDA_INCLUDE_DIR}/nvtx3/nvToolsExt.h)
     set(${problem} "the toolkit in ${root} lacks the headers of NVRTC or NVTX" PARENT_SCOPE)
     return()
@@ -40,24 +39,56 @@ if(SNAPFIT_CUDA)
   endif()
 endif()
 
+# Sets `known` to those of the architectures after it that the toolkit has.
+function(snapfit_known_architectures known)
+  execute_process(COMMAND ${SNAPFIT_NVCC} --list-gpu-code OUTPUT_VARIABLE listed)
+  foreach(architecture IN LISTS ARGN)
+    string(REGEX MATCH "^[0-9]+" number ${architecture})
+    if(listed MATCHES "sm_${number}\n" AND number GREATER_EQUAL 75)
+      list(APPEND found ${architecture})
+    else()
+      message(STATUS "Building no machine code for sm_${architecture}, which snapfit or the toolkit lacks")
+    endif()
+  endforeach()
+  set(${known} ${found} PARENT_SCOPE)
+endfunction()
+
+if(SNAPFIT_HAS_CUDA)
+  # Each architecture takes most of a minute, so Blackwell's are only for a machine that has such a card.
+  set(usual_architectures 75 80 90a)
+  if(NOT SNAPFIT_CUDA_ARCHITECTURES)
+    execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader OUTPUT_VARIABLE cards ERROR_QUIET)
+    foreach(major IN ITEMS 10 11 12)
+      if(cards MATCHES "(^|\n)${major}[.]")
+        list(APPEND usual_architectures ${major}0)
+      endif()
+    endforeach()
+  endif()
+  set(SNAPFIT_CUDA_ARCHITECTURES "${usual_architectures}" CACHE STRING "Cards to build machine code for; others use PTX")
+  snapfit_known_architectures(SNAPFIT_BUILT_ARCHITECTURES ${SNAPFIT_CUDA_ARCHITECTURES})
+endif()
+
 # Makes `file` available as gpu::embedded_files() under `name`.
 function(snapfit_embed name file)
   set_property(GLOBAL APPEND PROPERTY SNAPFIT_EMBEDDED_NAMES ${name})
   set_property(GLOBAL APPEND PROPERTY SNAPFIT_EMBEDDED_FILES ${file})
 endfunction()
 
-# snapfit_add_kernels(engine/naive/kernels.cu [NVCC_FLAG...]) compiles a file below src/ for
-# Context::built_kernel. Without a toolkit it does nothing.
-function(snapfit_add_kernels source)
-  if(NOT SNAPFIT_HAS_CUDA)
+# Builds the fatbin SOURCE@GENERATION: the generation's PTX, and machine code for the architectures below `next`.
+function(snapfit_add_fatbin source generation next)
+  set(targets "")
+  foreach(architecture IN LISTS SNAPFIT_BUILT_ARCHITECTURES)
+    string(REGEX MATCH "^[0-9]+" number ${architecture})
+    if(number GREATER_EQUAL generation AND number LESS next)
+      list(APPEND targets -gencode=arch=compute_${architecture},code=sm_${architecture})
+    endif()
+  endforeach()
+  # Blackwell can also load Ampere's PTX.
+  if(generation EQUAL 100 AND NOT targets)
     return()
   endif()
-  list(GET SNAPFIT_CUDA_ARCHITECTURES 0 oldest)
-  set(targets -gencode=arch=compute_${oldest},code=compute_${oldest})
-  foreach(architecture IN LISTS SNAPFIT_CUDA_ARCHITECTURES)
-    list(APPEND targets -gencode=arch=compute_${architecture},code=sm_${architecture})
-  endforeach()
-  string(MAKE_C_IDENTIFIER ${source} stem)
+  list(PREPEND targets -gencode=arch=compute_${generation},code=compute_${generation})
+  string(MAKE_C_IDENTIFIER ${source}@${generation} stem)
   set(stem ${CMAKE_CURRENT_BINARY_DIR}/${stem})
   # ccache stores objects but not fatbins, so the fatbin is cut out of an object.
   add_custom_command(OUTPUT ${stem}.fatbin BYPRODUCTS ${stem}.o
@@ -67,9 +98,22 @@ function(snapfit_add_kernels source)
     COMMAND ${CMAKE_OBJCOPY} -O binary --only-section=.nv_fatbin ${stem}.o ${stem}.fatbin
     DEPENDS ${PROJECT_SOURCE_DIR}/src/${source}
     DEPFILE ${stem}.d
-    COMMENT "Building CUDA kernels ${source}"
+    COMMENT "Building CUDA kernels ${source} for sm_${generation} and later"
     VERBATIM)
-  snapfit_embed(${source} ${stem}.fatbin)
+  snapfit_embed(${source}@${generation} ${stem}.fatbin)
+endfunction()
+
+# snapfit_add_kernels(engine/naive/kernels.cu [NVCC_FLAG...]) compiles a file below src/ for
+# Context::built_kernel. Without a toolkit it does nothing.
+#
+# Turing has a fatbin of its own, so that SNAPFIT_GPU_LIMITS can make a later card run it. Blackwell has one so that
+# adding it leaves the others in ccache.
+function(snapfit_add_kernels source)
+  if(SNAPFIT_HAS_CUDA)
+    snapfit_add_fatbin(${source} 75 80 ${ARGN})
+    snapfit_add_fatbin(${source} 80 100 ${ARGN})
+    snapfit_add_fatbin(${source} 100 1000 ${ARGN})
+  endif()
 endfunction()
 
 # Adds to the library one source that holds every embedded file.

@@ -138,7 +138,6 @@ class EmulatedStream final : public gpu::Stream {
   }
 
   void with_native(const std::function<void(void*)>& work) const override { work(nullptr); }
-  void make_current() const override {}
 
  private:
   void push(Work work) {

@@ -25,6 +25,10 @@ namespace snapfit::test {
 
 inline constexpr std::string_view kEmulatedGpu = "emulated GPU";
 
+// Values of SNAPFIT_GPU_LIMITS. With a T4's, a later card also runs Turing's code.
+inline constexpr const char* kAsAnRtx3060 = "shared=101376,cluster=1,multiprocessors=28,l2=2359296";
+inline constexpr const char* kAsAT4 = "architecture=75,shared=65536,multiprocessors=40,l2=4194304";
+
 bool gpu_is_required();
 bool gpu_is_emulated();
 

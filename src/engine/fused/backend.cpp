@@ -3,6 +3,7 @@
 #include "core/format.hpp"
 #include "engine/fused/engine.hpp"
 #include "engine/fused/planner/cost.hpp"
+#include "engine/gpu/precision.hpp"
 #include "snapfit/names.hpp"
 
 namespace snapfit {
@@ -20,6 +21,7 @@ Refusal why_not_forward(const AnyJob& job) {
   }
   if (Refusal reason = gpu::why_unavailable(job.runtime)) return reason;
   const Problem problem = problem_of(job, gpu::limits_of(job.runtime));
+  if (Refusal reason = gpu::why_not_precision(precision, problem.limits)) return reason;
   if (problem.rows.refusal) return problem.rows.refusal;
   if (!forward_plan(problem)) return std::string(kNoRoom);
   return gpu::why_no_compiler();

@@ -8,10 +8,10 @@
 namespace snapfit::fused {
 
 inline constexpr int kMaxStages = 24;
-inline constexpr int kZeroBytes = 256;
+inline constexpr int kZeroBytes = 16;
 
-/// One image's feature map: pixel after pixel, each with its channels in whole tiles. Going back, each
-/// value is replaced by its delta.
+/// One image's feature map: a plane for each octet of channels, up to whole tiles. Eight neighbouring pixels of a plane
+/// then fill the banks with no padding. Going back, each value is replaced by its delta.
 ///
 /// Whatever a window can reach outside the map is zeros, as are the gaps that spread the deltas of a strided
 /// convolution over its input's pixels. No product then has an edge to test for.
@@ -22,7 +22,11 @@ struct MapPlan {
   int origin = 0;
   int y_stride = 0;
   int x_stride = 0;
+  int octet_stride = 0;
   int slopes_at = -1;  ///< Negative if a slope can be worked out from its output.
+  int at = 0;          ///< Where its memory starts, with its zeros. `origin` counts from here.
+  int bytes = 0;
+  int parked_at = -1;  ///< If not negative, it waits here, in the block's global memory, for the way back.
 
   [[nodiscard]] SNAPFIT_SHARED constexpr int tiles() const { return ceil_div(extent.channels, 16); }
 };
@@ -78,8 +82,9 @@ struct ImagePlan {
   Unfolding unfolding;
   MapPlan maps[kMaxStages + 1];  ///< The last has no gaps: it is the first plain operation's input.
   StagePlan stages[kMaxStages];
-  int zeros_at = 0;  ///< The maps follow these zeros, up to `end`.
-  int end = 0;
+  int zeros_at = 0;
+  int take_turns = 0;  ///< Maps share their memory, so each image must write their zeros again.
+  int parked_bytes = 0;
 
   /// The first map from `first` on that `map` is added to, or -1.
   [[nodiscard]] SNAPFIT_SHARED constexpr int next_adder(int map, int first) const {

@@ -185,6 +185,7 @@ struct Workspace {
   i64 staged_at = 0;
   i64 categories_at = 0;
   i64 gradients_at = 0;  ///< Each block's.
+  i64 maps_at = 0;       ///< Each block's parked feature maps.
   i64 patches_at = 0;    ///< Parked between their turns.
   i64 bytes = 0;
 };
@@ -194,7 +195,8 @@ SNAPFIT_SHARED constexpr Workspace workspace_of(const RowShape& plan) {
   Workspace space{plan.published_bytes};
   space.categories_at = space.staged_at + i64{plan.staged_groups()} * plan.two_phase.staged_tiles * kPieceBytes;
   space.gradients_at = space.categories_at + i64{4} * plan.embedded_columns * plan.staged_categories();
-  space.patches_at = space.gradients_at + i64{plan.slices.blocks} * plan.gradient_bytes;
+  space.maps_at = space.gradients_at + i64{plan.slices.blocks} * plan.gradient_bytes;
+  space.patches_at = space.maps_at + i64{plan.slices.blocks} * plan.images.parked_bytes;
   space.bytes =
       space.patches_at + (plan.patch_turns() > 1 ? i64{plan.two_phase.patch_count} * plan.patch_state_bytes() : 0);
   return space;

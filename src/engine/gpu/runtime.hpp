@@ -28,6 +28,11 @@ class MemoryShortage : public DeviceError {
   using DeviceError::DeviceError;
 };
 
+// The first architecture of some generations of cards.
+inline constexpr int kTuring = 75;
+inline constexpr int kAmpere = 80;
+inline constexpr int kBlackwell = 100;
+
 /// What planners may assume. It is a plain value, so plans for any card can be tested anywhere.
 struct Limits {
   int architecture = 80;  ///< 90 for sm_90.
@@ -129,10 +134,8 @@ class Stream {
   virtual std::unique_ptr<CudaGraph> record(const std::function<void()>& work) = 0;
   virtual void replay(const CudaGraph& graph) = 0;
 
-  /// Calls `work` with the CUstream, for NVIDIA's libraries. Its GPU is the thread's current one only meanwhile.
+  /// Calls `work` with the CUstream, for other libraries. Its GPU is the thread's current one only meanwhile.
   virtual void with_native(const std::function<void(void*)>& work) const = 0;
-  /// Leaves its GPU as the thread's current one, for libgomp, which keeps the context that it finds.
-  virtual void make_current() const = 0;
 
   template <class Argument>
   void launch(const Kernel& kernel, const Launch& launch, const Argument& argument) {

@@ -28,14 +28,18 @@ Refusal why_not_offloaded() {
   return {};
 }
 
-#define SNAPFIT_RUN_AS_LOOP(Body) \
-  void run(const Body& body) override { select().run(body); }
+#define SNAPFIT_RUN_AS_LOOP(Body)                                            \
+  void run(const Body& body) override {                                      \
+    with_loops([&](const openacc::Loops& selected) { selected.run(body); }); \
+  }
 
 /// Its memory is snapfit's own: libgomp would end the process on running out.
 class OffloadedRunner final : public GpuRunner {
  public:
   explicit OffloadedRunner(const Runtime& runtime) : GpuRunner(runtime), gpu_(runtime.gpu) {
-    if (!select().runs_on_gpu()) throw DeviceError("OpenACC found a GPU, but ran its loops on the host");
+    with_loops([](const openacc::Loops& selected) {
+      if (!selected.runs_on_gpu()) throw DeviceError("OpenACC found a GPU, but ran its loops on the host");
+    });
   }
 
   [[nodiscard]] EngineInfo info() const override {
@@ -44,10 +48,13 @@ class OffloadedRunner final : public GpuRunner {
   SNAPFIT_FOR_EACH_BODY(SNAPFIT_RUN_AS_LOOP)
 
  private:
-  [[nodiscard]] const openacc::Loops& select() const {
-    stream().make_current();
-    loops().select(gpu_);
-    return loops();
+  /// libgomp works in whichever context is current.
+  template <class Work>
+  void with_loops(Work work) const {
+    stream().with_native([&](void* /*stream*/) {
+      loops().select(gpu_);
+      work(loops());
+    });
   }
 
   int gpu_;
@@ -63,9 +70,10 @@ class FallbackRunner final : public HostRunner {
   SNAPFIT_FOR_EACH_BODY(SNAPFIT_RUN_AS_LOOP)
 
  private:
-  static const openacc::Loops& select() {
+  template <class Work>
+  static void with_loops(Work work) {
     loops().select(openacc::kHost);
-    return loops();
+    work(loops());
   }
 
   std::string reason_;

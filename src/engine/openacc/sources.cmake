@@ -3,7 +3,7 @@ include(CMakeDependentOption)
 cmake_dependent_option(SNAPFIT_OPENACC "Build the openacc engine if the compiler can offload" ON
   "SNAPFIT_HAS_CUDA;NOT SKBUILD" OFF)
 
-set(openacc_flags -fopenacc -foffload=nvptx-none -foffload-options=nvptx-none=-misa=sm_80 -foffload-options=-lm
+set(openacc_flags -fopenacc -foffload=nvptx-none -foffload-options=nvptx-none=-misa=sm_75 -foffload-options=-lm
   -fcf-protection=none -fno-stack-protector -fno-sanitize=all)
 
 function(snapfit_check_offloading)

@@ -42,6 +42,7 @@ class TiledBackend : public Backend {
  private:
   static Refusal why_not_run(const Graph& graph, const Runtime& runtime, std::size_t rows) {
     if (Refusal reason = gpu::why_unavailable(runtime)) return reason;
+    if (Refusal reason = gpu::why_not_precision(runtime.precision, gpu::limits_of(runtime))) return reason;
     if (Refusal reason = why_not_layers(graph)) return reason;
     return Plan(graph, precision_for(runtime)).why_too_large(rows);
   }
@@ -74,7 +75,8 @@ bool tiled::cublas_pays(const Job& job, const gpu::Limits& limits) {
   // Smaller products are bound by launches, of which the library takes more.
   constexpr double kLeastProduct = 1e9;
   // On Hopper, the library saves the 0.7 s that it can take to load over about this many multiply-adds.
-  const double least_in_all = has_group_products(limits, precision_for(job.runtime)) ? 2.5e14 : 2.5e13;
+  const double least_in_all =
+      has_group_products(limits, gpu::operand_type(job.runtime.precision, limits)) ? 2.5e14 : 2.5e13;
   double large = 0;
   for (const Node& node : job.graph.nodes) {
     const double product = 1.0 * job.batching.size * node.input.size() * node.output.size();

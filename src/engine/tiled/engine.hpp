@@ -1,13 +1,14 @@
 #pragma once
 
 #include "engine/engine.hpp"
+#include "engine/gpu/precision.hpp"
 #include "engine/tiled/dense_library.hpp"
 
 namespace snapfit::tiled {
 
-/// The precision that `runtime` comes to.
+/// The precision that `runtime` comes to on its card.
 inline Precision precision_for(const Runtime& runtime) {
-  return runtime.precision == Precision::automatic ? Precision::bf16 : runtime.precision;
+  return gpu::operand_type(runtime.precision, gpu::limits_of(runtime));
 }
 
 std::unique_ptr<Engine> make_engine(const Job& job, const Variant& variant);

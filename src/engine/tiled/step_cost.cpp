@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/tiled/engine.hpp"
+#include "engine/gpu/precision.hpp"
 #include "engine/tiled/operations.hpp"
 
 namespace snapfit::tiled {
@@ -92,7 +92,7 @@ Occupancy choose_occupancy(const Job& job, const Plan& plan, const Variant& vari
 }
 
 double expected_step_seconds(const Job& job, const gpu::Limits& limits) {
-  const Plan plan(job.graph, precision_for(job.runtime));
+  const Plan plan(job.graph, gpu::operand_type(job.runtime.precision, limits));
   const Occupancy occupancy = choose_occupancy(job, plan, {}, limits);
   const u32 cohorts = ceil_div(static_cast<u32>(job.members.size()), occupancy.members);
   return cohorts * StepCost(job, plan, occupancy).cycles() / kCyclesPerSecond;

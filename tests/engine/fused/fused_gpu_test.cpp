@@ -176,6 +176,23 @@ std::vector<JobSpec> cases() {
                  .batch = 7,
                  .settings = slow,
                  .bytes = true});
+  all.push_back({"colour_digits", all.back().model, {3, 32, 32}, 30, 0, Loss::cross_entropy, slow, 2});
+  all.push_back({"lenet",
+                 "conv(6,5,pad=2) tanh avgpool(2) conv(16,5) tanh avgpool(2) dense(120) tanh dense(84) tanh dense(10)",
+                 {1, 28, 28},
+                 3,
+                 0,
+                 Loss::cross_entropy,
+                 slow,
+                 2});
+  all.push_back({"deep_residual_maps",
+                 "conv(18,3,pad=1) silu residual(conv(9,3,pad=1) tanh conv(18,3,pad=1)) tanh conv(20,3,stride=2) gelu "
+                 "avgpool(2) dense(3)",
+                 {2, 9, 11},
+                 5,
+                 0,
+                 Loss::cross_entropy,
+                 slow});
   all.push_back({"colour",
                  "conv(32,3,pad=1) tanh avgpool(2) conv(64,3,pad=1) tanh avgpool(2) dense(20) tanh dense(10)",
                  {3, 32, 32},
@@ -219,7 +236,7 @@ std::vector<std::string> all_case_names() {
 }
 
 std::vector<Variant> variants() {
-  const std::string small_card = "shared=101376,cluster=1,multiprocessors=20";
+  const std::string small_card = kAsAnRtx3060;
   return {
       {"Chosen", any, all_case_names()},
       {"SmallCard",
@@ -319,6 +336,23 @@ std::vector<Variant> variants() {
        {"global_pool", "ties", "many_channels"},
        {.streaming = Streaming::overlapped},
        small_card},
+      {"ImagesInASmallCard", any, {"lenet", "digits", "colour_digits"}, {.precision = Precision::fp16}, small_card},
+      {"ImagesParked",
+       [](const RowPlan& plan) { return plan.images.maps[1].parked_at >= 0 && plan.slices.each > 1; },
+       {"deep_residual_maps"},
+       {},
+       "shared=36000,multiprocessors=2"},
+      {"ImagesNormalizedParked",
+       [](const RowPlan& plan) { return plan.images.maps[1].parked_at >= 0; },
+       {"normalized_pools"},
+       {.precision = Precision::fp16},
+       "shared=36000"},
+      {"Turing",
+       any,
+       {"lenet", "wide_input", "online", "full_batch", "eight_layers", "large_batch_wide", "mixed", "augmented",
+        "averaged_clipped_table", "many_members", "tiny_deep", "strides", "normalized_pools", "residual_maps"},
+       {},
+       kAsAT4},
       {"Half",
        any,
        {"augmented", "wide_input", "full_batch", "eight_layers", "large_batch_wide", "mixed", "averaged_clipped_table"},

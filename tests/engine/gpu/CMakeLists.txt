@@ -6,6 +6,8 @@ target_compile_definitions(engine_gpu_tests PRIVATE
 if(NOT SNAPFIT_HAS_CUDA)
   return()
 endif()
+string(REGEX MATCH "1[0-9][0-9]" blackwell "${SNAPFIT_BUILT_ARCHITECTURES}")
+target_compile_definitions(engine_gpu_tests PRIVATE SNAPFIT_HAS_BLACKWELL=$<BOOL:${blackwell}>)
 
 # One file answers as the driver, NVRTC and cuBLASLt.
 add_library(stand_in SHARED stand_in.cpp)

@@ -15,8 +15,9 @@ struct KnownCard {
 
 // Shared memory follows from the architecture, as in `arch_traits` of NVIDIA's CCCL. Multiprocessors and L2 are the
 // product's own.
-inline constexpr KnownCard kT4 = {"T4", {75, 40, 64 << 10, 64 << 10, 1, 4 << 20}};
+inline constexpr KnownCard kTooOld = {"V100", {70, 80, 96 << 10, 96 << 10, 1, 6 << 20}};
 inline constexpr std::array kSupportedCards = {
+    KnownCard{"T4", {75, 40, 64 << 10, 64 << 10, 1, 4 << 20}},
     KnownCard{"A100", {80, 108, 163 << 10, 164 << 10, 1, 40 << 20}},
     KnownCard{"RTX 3060", {86, 28, 99 << 10, 100 << 10, 1, 2304 << 10}},
     KnownCard{"RTX 4090", {89, 128, 99 << 10, 100 << 10, 1, 72 << 20}},
@@ -30,8 +31,8 @@ inline const KnownCard& known_card(std::string_view name) {
   for (const KnownCard& card : kSupportedCards) {
     if (card.name == name) return card;
   }
-  if (name != kT4.name) throw std::invalid_argument("no such card: " + std::string(name));
-  return kT4;
+  if (name != kTooOld.name) throw std::invalid_argument("no such card: " + std::string(name));
+  return kTooOld;
 }
 
 }  // namespace snapfit::test

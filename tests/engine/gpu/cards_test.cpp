@@ -7,8 +7,11 @@
 
 #include "core/format.hpp"
 #include "engine/fused/planner/planner.hpp"
+#include "engine/gpu/cuda/embedded_files.hpp"
+#include "engine/gpu/precision.hpp"
 #include "engine/gpu/with_gpus.hpp"
 #include "engine/select.hpp"
+#include "engine/tiled/tiling.hpp"
 #include "support/errors.hpp"
 #include "train/data.hpp"
 #include "train/run_setup.hpp"
@@ -51,8 +54,22 @@ void expect_plans_fit(const Job& job, const gpu::Limits& limits) {
     const fused::TrainingKernel kernel = fused::kernel_of(candidate);
     EXPECT_LE(kernel.shared_bytes, limits.shared_per_block) << kernel.description;
     EXPECT_LE(kernel.cluster, limits.cluster_size) << kernel.description;
-    const int together = limits.shared_per_multiprocessor / (kernel.shared_bytes + 1024);
+    const int reserved = limits.shared_per_multiprocessor - limits.shared_per_block;
+    const int together = limits.shared_per_multiprocessor / (kernel.shared_bytes + reserved);
     EXPECT_LE(kernel.team, together * limits.multiprocessors) << kernel.description;
+  }
+}
+
+void expect_tiles_fit(const Job& job, const gpu::Limits& limits) {
+  const Precision precision = gpu::operand_type(job.runtime.precision, limits);
+  const tiled::Plan plan(job.graph, precision);
+  for (const Node& node : plan.graph().nodes) {
+    if (node.operation != Operation::conv && node.operation != Operation::dense) continue;
+    for (const tiled::Role role : {tiled::Role::forward, tiled::Role::data, tiled::Role::weights}) {
+      tiled::Product product = tiled::describe_product(plan, node, role, job.batching.size);
+      const tiled::Tiling tiling = tiled::choose_tiling(product, role, precision, {limits});
+      EXPECT_LE(tiled::launch_for(product, tiling, {limits}).shared_bytes, limits.shared_per_block) << tiling.kernel;
+    }
   }
 }
 
@@ -70,6 +87,8 @@ TEST(Cards, EveryPresetHasAPlanThatFits) {
         } else {
           EXPECT_EQ(backend.name(), "tiled");
           EXPECT_TRUE(fused::lower(job.graph).needs_maps()) << "every dense preset is fused";
+          EXPECT_TRUE(!name.starts_with("cnn") || card.name == "T4") << "99 KB is enough for `cnn`";
+          expect_tiles_fit(job, card.limits);
         }
         ++job.runtime.gpu;
       }
@@ -77,10 +96,19 @@ TEST(Cards, EveryPresetHasAPlanThatFits) {
   });
 }
 
-TEST(Cards, AT4IsRefusedByName) {
-  with_gpus("T4",
-            [] { EXPECT_TRUE(fails_with<DeviceError>([] { return gpu::open({}); }, {"T4", "not supported yet"})); });
+TEST(Cards, OneBeforeTuringIsRefusedByName) {
+  with_gpus("V100",
+            [] { EXPECT_TRUE(fails_with<DeviceError>([] { return gpu::open({}); }, {"V100", "7.5 (Turing)"})); });
 }
+
+#if SNAPFIT_HAS_CUDA
+TEST(Cards, EachGetsTheBuiltCodeOfItsGeneration) {
+  const auto code = [](int architecture) { return gpu::built_code("engine/fused/prepare.cu", architecture).path; };
+  EXPECT_TRUE(code(75).ends_with("@75"));
+  for (const int architecture : {80, 86, 90}) EXPECT_TRUE(code(architecture).ends_with("@80"));
+  EXPECT_TRUE(code(120).ends_with(SNAPFIT_HAS_BLACKWELL ? "@100" : "@80"));
+}
+#endif
 
 fused::Problem online_problem(const gpu::Limits& limits) {
   return fused::problem_of(make_job({.model = "dense(128) relu dense(10)", .input = {784}, .batch = 1, .rows = 2}),
@@ -102,23 +130,49 @@ TEST(Cards, OnlyThoseWithMulticastCopiesPlanThem) {
   }
 }
 
-class EachArchitecture : public testing::TestWithParam<const char*> {};
+TEST(Cards, ASmallL2ChangesThePlanOfASweep) {
+  Job job = make_job({.model = "dense(256) relu dense(256) relu dense(256) relu dense(1)",
+                      .input = {384},
+                      .batch = 256,
+                      .loss = Loss::mse,
+                      .settings = {.optimizer = Optimizer::adamw},
+                      .members = 8});
+  gpu::Limits limits = known_card("RTX 3060").limits;
+  const fused::Candidate own = fused::training_plans(fused::problem_of(job, limits)).at(0);
+  limits.l2_bytes = known_card("RTX 4090").limits.l2_bytes;
+  const fused::Candidate roomy = fused::training_plans(fused::problem_of(job, limits)).at(0);
+  EXPECT_GT(own.cycles, roomy.cycles);
+  EXPECT_NE(fused::kernel_of(own).description, fused::kernel_of(roomy).description);
+}
 
-TEST_P(EachArchitecture, CompilesItsPlanWithNoEmulatedInstructionAndReportsSpills) {
-  SNAPFIT_SKIP_IF_REFUSED(gpu::why_no_compiler());
-  const gpu::Limits& limits = known_card(GetParam()).limits;
-  const fused::TrainingKernel kernel = fused::kernel_of(fused::training_plans(online_problem(limits)).at(0));
-  SCOPED_TRACE(kernel.description);
-  const auto [binary, log] = gpu::compile(kernel.source.file, kernel.source.options, limits.architecture);
+void expect_clean_code(const fused::KernelSource& source, int architecture) {
+  const auto [binary, log] = gpu::compile(source.file, source.options, architecture);
   if (!binary.starts_with("\177ELF")) GTEST_SKIP() << "this NVRTC is older than the card";
   EXPECT_EQ(binary.find("__cuda_syscall"), std::string::npos);
-  std::smatch spills;
-  ASSERT_TRUE(std::regex_search(log, spills, std::regex("for train\n.* ([0-9]+ bytes spill stores.*)"))) << log;
-  std::cout << formatted("{}, {}: {}\n", GetParam(), kernel.description, spills.str(1));
+  EXPECT_EQ(log.find("warning"), std::string::npos) << log;
+  EXPECT_TRUE(std::regex_search(log, std::regex("for train\n.* 0 bytes spill stores, 0 bytes spill loads"))) << log;
+}
+
+class EachArchitecture : public testing::TestWithParam<const char*> {};
+
+TEST_P(EachArchitecture, CompilesASampleWithNoSpillAndNoEmulatedInstruction) {
+  SNAPFIT_SKIP_IF_REFUSED(gpu::why_no_compiler());
+  const gpu::Limits& limits = known_card(GetParam()).limits;
+  std::vector problems = {online_problem(limits)};
+  for (const auto& [name, job] : preset_jobs()) {
+    const bool is_fused_cnn = name == "cnn on 1x28x28" && limits.architecture > gpu::kTuring;
+    if (is_fused_cnn || name == "mlp on a table" || name == "mlp on 3x32x32")
+      problems.push_back(fused::problem_of(job, limits));
+  }
+  for (const fused::Problem& problem : problems) {
+    const fused::TrainingKernel kernel = fused::kernel_of(fused::training_plans(problem).at(0));
+    SCOPED_TRACE(kernel.description);
+    expect_clean_code(kernel.source, limits.architecture);
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Cards, EachArchitecture,
-                         testing::Values("A100", "RTX 3060", "L4", "H100", "B200", "RTX 5090"));
+                         testing::Values("T4", "A100", "RTX 3060", "L4", "H100", "B200", "RTX 5090"));
 
 }  // namespace
 }  // namespace snapfit::test

@@ -105,14 +105,14 @@ TEST(Fallback, TakesTheNextCardAndThenTheCpu) {
                                     {"H100,start=2", "GPU 0: the H100 is full"},
                                     {"H100,start=999", "GPU 0: the H100 did not start"},
                                     {"H100,memory=100", "fused on GPU 0: out of GPU memory"},
-                                    {"T4", "GPU 0: the T4 is sm_75, which is not supported yet"},
+                                    {"V100", "GPU 0: the V100 is sm_70, which is not supported"},
                                     {"RTX 5090,built=222", "update the driver, or build with 120 in"},
                                     {"A100,built=209", "; build with 80 in SNAPFIT_CUDA_ARCHITECTURES"},
                                     {"H100,built=200", "; tiled on GPU 0 failed too; naive on GPU 0 failed too"}}) {
     expect_training(formatted("{};L4", card), {}, "fused", "L4", {"training with fused on GPU 1: ", cause});
     expect_training(card, {}, "cpu", "", {"training on the CPU: ", cause});
   }
-  expect_training("T4;H100,start=46", {}, "cpu", "", {"GPU 0: the T4", "GPU 1: the H100"});
+  expect_training("V100;H100,start=46", {}, "cpu", "", {"GPU 0: the V100", "GPU 1: the H100"});
 }
 
 TEST(Fallback, KeepsToTheGpuThatWasNamed) {
@@ -124,13 +124,34 @@ TEST(Fallback, KeepsToTheGpuThatWasNamed) {
 }
 
 TEST(Fallback, APrecisionOfTheGpuMayChangeCardsButNotDevices) {
-  expect_training("T4;L4", {.precision = Precision::fp16}, "fused", "L4", {"the T4"});
+  expect_training("V100;L4", {.precision = Precision::fp16}, "fused", "L4", {"the V100"});
   expect_failure("H100,start=46", {.precision = Precision::fp16}, {"reserved", "--precision auto"});
+}
+
+TEST(Fallback, TuringTakesFp16AndRefusesWhatItLacks) {
+  with_gpus("T4", [] {
+    for (const char* engine : {"auto", "fused", "tiled", "cublas"}) {
+      Lines notices;
+      const EngineInfo info = train_with({.engine = engine}, notices).engine;
+      expect_place(info, engine == std::string_view("auto") ? "fused" : engine, "T4");
+      EXPECT_EQ(info.precision, Precision::fp16);
+      EXPECT_EQ(notices, Lines());
+      EXPECT_TRUE(fails_with<InputError>([&] { train_with({.engine = engine, .precision = Precision::bf16}, notices); },
+                                         {"sm_75 has fp16, but no bf16"}));
+    }
+    Lines notices;
+    EXPECT_TRUE(fails_with<InputError>([&] { train_with({.precision = Precision::tf32}, notices); }, {"no tf32"}));
+  });
+}
+
+TEST(Fallback, NamesAnNvrtcThatIsTooOld) {
+  const ScopedVariable version("STAND_IN_NVRTC_VERSION", "12020");
+  expect_training("L4", {}, "tiled", "L4", {"NVRTC 12.2 is too old, and 12.3 is needed"});
 }
 
 TEST(Fallback, WhatWasAskedForByNameFailsWithAdvice) {
   expect_failure("H100,start=46;L4", {.device = Device::cuda}, {"reserved", "--device auto", "--gpu 1"});
-  expect_failure("T4;T4;L4", {.device = Device::cuda}, {"the T4", "--device auto", "--gpu 2"});
+  expect_failure("V100;V100;L4", {.device = Device::cuda}, {"the V100", "--device auto", "--gpu 2"});
   expect_failure("H100,memory=100", {.device = Device::cuda}, {"out of GPU memory", "--device auto"});
   expect_failure("H100,compiled=222", {.engine = "fused"}, {"code 222", "--engine auto"});
   expect_failure("B200,built=222", {.device = Device::cuda, .engine = "naive"},
@@ -199,10 +220,10 @@ TEST(Fallback, HoldsForPredictions) {
 }
 
 TEST(Probe, SaysWhatEachCardRunsAndKeepsNone) {
-  with_gpus("T4;H100,start=46;B200,built=222;L4", [] {
+  with_gpus("V100;H100,start=46;B200,built=222;L4", [] {
     const std::vector<GpuInfo> gpus = probe_machine().gpus;
     ASSERT_EQ(gpus.size(), 4);
-    for (const auto& [gpu, cause] : {std::pair{0, "not supported yet"}, {1, "reserved"}, {2, "update the driver"}}) {
+    for (const auto& [gpu, cause] : {std::pair{0, "not supported"}, {1, "reserved"}, {2, "update the driver"}}) {
       EXPECT_EQ(gpus[gpu].engines, Lines());
       expect_one_line({gpus[gpu].why_not}, {gpus[gpu].name, cause});
     }

@@ -68,6 +68,19 @@ extern "C" __global__ void multiply_tf32(const Probe probe) {
   for (int i = 0; i < 4; ++i) probe.output[(g + i / 2 * 8) * 8 + 2 * t + i % 2] = sum[i];
 }
 
+extern "C" __global__ void name_architecture(const Probe probe) { probe.output[0] = __CUDA_ARCH__; }
+
+extern "C" __global__ void clamp_to_fp16(const Probe probe) {
+  const float2 pair = reinterpret_cast<const float2*>(probe.input)[threadIdx.x];
+  reinterpret_cast<float2*>(probe.output)[threadIdx.x] =
+      unpack<Precision::fp16>(pack_clamped<Precision::fp16>(pair.x, pair.y));
+}
+
+extern "C" __global__ void round_to_bf16(const Probe probe) {
+  const float2 pair = reinterpret_cast<const float2*>(probe.input)[threadIdx.x];
+  reinterpret_cast<float2*>(probe.output)[threadIdx.x] = unpack<Precision::bf16>(pack<Precision::bf16>(pair.x, pair.y));
+}
+
 #if __CUDA_ARCH__ >= 900
 /// In one cluster, each block gets four inputs by multicast and the number of the block before it.
 extern "C" __global__ void pass_round_cluster(const Probe probe) {

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <numeric>
 
 #include "engine/gpu/job_data.hpp"
@@ -38,6 +39,29 @@ class GpuRuntime : public testing::Test {
 
   std::vector<float> result() { return download<float>(*stream, output); }
 
+  void expect_product(const char* name) {
+    std::vector<float> expected(kValues);
+    for (int i = 0; i < 16 * 8 * 16; ++i)
+      expected[i / 16] += values[i / 128 * 16 + i % 16] * values[256 + i % 16 * 8 + i / 16 % 8];
+    clear();
+    launch(name, {.shared_bytes = 384 * 6});
+    EXPECT_EQ(result(), expected) << name;
+  }
+
+  void expect_rounded(const char* name, const std::vector<float>& expected) {
+    const std::array given = {65536.F, -65520.F, -INFINITY, 2049.F, 257.F, 259.F, NAN};
+    stream->upload(input.as(), given.data(), sizeof given);
+    launch(name, {});
+    const std::vector<float> found = result();
+    EXPECT_EQ(std::vector(found.begin(), found.begin() + 6), expected) << name;
+    EXPECT_TRUE(std::isnan(found[6])) << name;
+  }
+
+  void expect_rounding() {
+    expect_rounded("clamp_to_fp16", {65504, -65504, -65504, 2048, 257, 259});
+    expect_rounded("round_to_bf16", {65536, -65536, -INFINITY, 2048, 256, 260});
+  }
+
   std::unique_ptr<gpu::Context> context;
   std::unique_ptr<gpu::Stream> stream;
   std::vector<float> values;
@@ -48,7 +72,7 @@ TEST_F(GpuRuntime, BlocksOfACooperativeLaunchWaitForEachOther) {
   for (const char* order : {"forward", "reverse", "shuffle"}) {
     const ScopedVariable scheduling("SNAPFIT_EMULATOR_ORDER", order);
     clear();
-    launch("sum_over_grid", {.blocks = {4}, .threads = 128, .shared_bytes = 90'000, .cooperative = true});
+    launch("sum_over_grid", {.blocks = {4}, .threads = 128, .shared_bytes = 60'000, .cooperative = true});
     EXPECT_EQ(result()[0], std::accumulate(values.begin(), values.end(), 0.F)) << order;
   }
 }
@@ -65,14 +89,21 @@ TEST_F(GpuRuntime, ALaunchThatDoesNotFitIsRefusedAndTheNextWorks) {
 }
 
 TEST_F(GpuRuntime, TensorCoresMultiply) {
-  std::vector<float> expected(kValues);
-  for (int i = 0; i < 16 * 8 * 16; ++i)
-    expected[i / 16] += values[i / 128 * 16 + i % 16] * values[256 + i % 16 * 8 + i / 16 % 8];
-  for (const char* name : {"multiply_bf16", "multiply_fp16", "multiply_tf32"}) {
-    clear();
-    launch(name, {.shared_bytes = 384 * 6});
-    EXPECT_EQ(result(), expected) << name;
-  }
+  expect_product("multiply_fp16");
+  if (context->limits().architecture < gpu::kAmpere) return;
+  expect_product("multiply_bf16");
+  expect_product("multiply_tf32");
+}
+
+TEST_F(GpuRuntime, OperandsRoundToEvenAndGradientsStopAtTheLargestFp16) { expect_rounding(); }
+
+TEST_F(GpuRuntime, TuringsCodeGivesTheSameResults) {
+  const ScopedVariable limits("SNAPFIT_GPU_LIMITS", kAsAT4);
+  context = gpu::open({});
+  launch("name_architecture", {});
+  EXPECT_EQ(result()[0], 750);
+  expect_product("multiply_fp16");
+  expect_rounding();
 }
 
 TEST_F(GpuRuntime, BlocksOfTheLargestClusterExchangeData) {

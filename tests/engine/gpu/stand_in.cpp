@@ -6,7 +6,8 @@
 //   built=CODE     what loading a kernel that was built with the library returns
 //   compiled=CODE  the same for one from NVRTC
 //   memory=BYTES   all that can be allocated
-// STAND_IN_DRIVER_VERSION replaces the version. NVRTC fails with the log in STAND_IN_COMPILE_ERROR, if that is set.
+// STAND_IN_DRIVER_VERSION and STAND_IN_NVRTC_VERSION replace the versions, as in 12030. NVRTC fails with the log in
+// STAND_IN_COMPILE_ERROR, if that is set.
 #include <cuda.h>
 
 #include <algorithm>
@@ -38,6 +39,8 @@ std::string variable(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
 }
+
+int version_in(const char* name) { return variable(name).empty() ? CUDA_VERSION : std::stoi(variable(name)); }
 
 struct State {
   State() {
@@ -91,10 +94,7 @@ int check_handle(const void* handle) { return handle != nullptr && handle == cur
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name): NVIDIA's names
 extern "C" {
 
-CUresult cuDriverGetVersion(int* version) {
-  const std::string given = variable("STAND_IN_DRIVER_VERSION");
-  return answer(version, given.empty() ? CUDA_VERSION : std::stoi(given));
-}
+CUresult cuDriverGetVersion(int* version) { return answer(version, version_in("STAND_IN_DRIVER_VERSION")); }
 
 CUresult cuGetErrorName(CUresult code, const char** name) {
   thread_local std::string text;
@@ -143,9 +143,6 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
   *context = current();
   contexts().pop_back();
   return CUDA_SUCCESS;
-}
-CUresult cuCtxSetCurrent(CUcontext context) {
-  return contexts().empty() ? cuCtxPushCurrent(context) : answer(&contexts().back(), context);
 }
 
 CUresult cuMemGetInfo(size_t* free, size_t* total) {
@@ -217,9 +214,14 @@ SUCCEEDS(cuModuleGetFunction)
 SUCCEEDS(cuFuncSetAttribute)
 SUCCEEDS(cuLaunchKernelEx)
 
-// NVRTC, whose only target is sm_80.
+// NVRTC, whose only target is sm_75.
+int nvrtcVersion(int* major, int* minor) {
+  const int version = version_in("STAND_IN_NVRTC_VERSION");
+  *major = version / 1000;
+  return answer(minor, version % 1000 / 10);
+}
 int nvrtcGetNumSupportedArchs(int* count) { return answer(count, 1); }
-int nvrtcGetSupportedArchs(int* architectures) { return answer(architectures, 80); }
+int nvrtcGetSupportedArchs(int* architectures) { return answer(architectures, 75); }
 const char* nvrtcGetErrorString(int /*code*/) { return "as the test asked"; }
 int nvrtcCompileProgram() { return variable("STAND_IN_COMPILE_ERROR").empty() ? 0 : 6; }
 int nvrtcGetProgramLogSize(void* /*program*/, size_t* size) {
@@ -230,7 +232,6 @@ int nvrtcGetPTXSize(void* /*program*/, size_t* size) { return answer(size, kComp
 int nvrtcGetPTX(void* /*program*/, char* code) { return write_text(code, kCompiled); }
 int nvrtcGetCUBINSize(void* program, size_t* size) { return nvrtcGetPTXSize(program, size); }
 int nvrtcGetCUBIN(void* program, char* code) { return nvrtcGetPTX(program, code); }
-SUCCEEDS(nvrtcVersion)
 SUCCEEDS(nvrtcCreateProgram)
 SUCCEEDS(nvrtcDestroyProgram)
 

@@ -45,12 +45,12 @@ def test_flags_rule_out_other_cards_and_devices(run):
 
 
 def test_devices(run):
-    text = run("T4;L4", "snapfit", "devices").stdout
-    assert "cannot be used: the T4 is sm_75, which is not supported yet" in text
+    text = run("V100;L4", "snapfit", "devices").stdout
+    assert "cannot be used: the V100 is sm_70, which is not supported" in text
     assert "runs fused, cublas, tiled, naive" in text
-    old, good = json.loads(run("T4;L4", "snapfit", "devices", "--json").stdout)["gpus"]
+    old, good = json.loads(run("V100;L4", "snapfit", "devices", "--json").stdout)["gpus"]
     assert (old["engines"], good["engines"][0]) == ([], "fused")
-    assert "not supported yet" in old["why_not"]
+    assert "not supported" in old["why_not"]
 
 
 def test_python_warns_and_goes_on(run):

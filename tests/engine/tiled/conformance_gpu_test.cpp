@@ -142,6 +142,17 @@ INSTANTIATE_TEST_SUITE_P(Tiled, EachPrecision,
                          ::testing::Values(Precision::fp32, Precision::tf32, Precision::bf16, Precision::fp16),
                          [](const auto& info) { return std::string(name_of(info.param)); });
 
+TEST(Tiled, ConformsOnTuring) {
+  SNAPFIT_NEED_GPU();
+  const ScopedVariable card("SNAPFIT_GPU_LIMITS", kAsAT4);
+  expect_conformance(tiled_backend(), own_cases().front(), {});
+  if (gpu_is_emulated()) return;  // It has no instructions of Turing's own.
+  for (const Precision precision : {Precision::fp16, Precision::fp32}) {
+    for (const auto& cases : {mlp_cases(), cnn_cases(), deep_cases(), own_cases(), update_cases(), member_cases()})
+      expect_cases(tiled_backend(), precision, cases);
+  }
+}
+
 TEST(Tiled, DirectConvolutionsConform) {
   SNAPFIT_NEED_GPU();
   const ScopedVariable tile("SNAPFIT_TILE", "direct");
@@ -166,10 +177,11 @@ TEST(Tiled, DirectConvolutionsConform) {
        2},
   };
   // With few multiprocessors, each block takes many runs of pixels.
-  for (const auto& [precision, limits] :
-       {std::pair(Precision::bf16, "multiprocessors=1"), std::pair(Precision::fp16, "")}) {
+  for (const auto& [precision, limits] : {std::pair(Precision::bf16, "multiprocessors=1"),
+                                          std::pair(Precision::fp16, ""), std::pair(Precision::fp16, kAsAT4)}) {
     const ScopedVariable card("SNAPFIT_GPU_LIMITS", limits);
-    for (const JobSpec& spec : std::span(specs).first(gpu_is_emulated() ? 1 : specs.size())) {
+    const bool only_thin = gpu_is_emulated() || limits == std::string_view(kAsAT4);
+    for (const JobSpec& spec : std::span(specs).first(only_thin ? 1 : specs.size())) {
       expect_tile(spec, precision, "direct");
       expect_conformance(tiled_backend(), spec, {.precision = precision});
     }

@@ -19,7 +19,7 @@ class Windows {
 #pragma unroll
     for (int i = 0; i < kLines; ++i) {
       const int pixel = lesser(8 * (first_group + 2 * i + lane_index() / 16) + lane_index() % 8, Result::kPixels - 1);
-      lines_[i] = Geometry::corner(Result::y_of(pixel), Result::x_of(pixel)) + lane_index() / 8 % 2 * 16;
+      lines_[i] = Geometry::corner(Result::y_of(pixel), Result::x_of(pixel)) + lane_index() / 8 % 2 * Geometry::kPlane;
     }
   }
 
@@ -52,9 +52,8 @@ class Convolution {
       const u32 low = transpose_matrix(pack<kType>(value(0), value(1)));
       const u32 high = transpose_matrix(pack<kType>(value(2), value(3)));
       if (const int pixel = 8 * group + Accumulator::down(0); pixel < Out::kPixels) {
-        u32* place = Out::template at<u32>(pixel, Accumulator::across(0)) + 8 * tile;
-        place[0] = low;
-        place[4] = high;
+        pair_in<Out>(pixel, tile, 0) = low;
+        pair_in<Out>(pixel, tile, 1) = high;
       }
     };
     multiply<kPlanned.forward, true>(PublishedWeights<kDepth>{published + kPlanned.operands_at},
@@ -72,7 +71,7 @@ class Convolution {
             unpack<kType>(transpose_matrix(pack_clamped<kType>(sums.values[2 * half], sums.values[2 * half + 1])));
         if (pixel >= In::kPixels) continue;
         const int channel = 16 * tile + 8 * half + Accumulator::across(0);
-        u32& place = (In::template at<u32>(pixel, Accumulator::across(0)) + 8 * tile)[4 * half];
+        u32& place = pair_in<In>(pixel, tile, half);
         const float2 output = unpack<kType>(place);
         place = pack_clamped<kType>(In::delta(slice, pixel, channel, output.x, gradient.x),
                                     In::delta(slice, pixel, channel + 1, output.y, gradient.y));
@@ -101,28 +100,38 @@ class Convolution {
   static constexpr int kAcross = kPlanned.tiles_across;
   using Gradient = GradientTiles<Out::kTiles, kDepth, kDown, kAcross, Column>;
 
+  /// This lane's two channels in one half of a tile.
+  template <class Of>
+  static SNAPFIT_DEVICE u32& pair_in(int pixel, int tile, int half) {
+    return (Of::template at<u32>(pixel, 0) + lane_index() % 4)[(2 * tile + half) * (Of::kPlane / 4)];
+  }
+
   struct Inputs {
+    static constexpr int kPlane = In::kPlane;
+
     static SNAPFIT_DEVICE const char* corner(int y, int x) {
       return In::template at<char>(y * kPlanned.y_step - kPlanned.y_pad, x * kPlanned.x_step - kPlanned.x_pad, 0);
     }
-    static SNAPFIT_DEVICE int distance(int depth) { return offset<In::kTiles, In::kDown, In::kAcross>(depth); }
+    static SNAPFIT_DEVICE int distance(int depth) { return offset<In, In::kDown, In::kAcross>(depth); }
   };
 
   /// The deltas lie a stride apart, so a step of one input pixel is a fraction of theirs. Taps run backwards.
   struct Deltas {
+    static constexpr int kPlane = Out::kPlane;
     static constexpr int kStepDown = Out::kDown / kPlanned.y_step;
     static constexpr int kStepAcross = Out::kAcross / kPlanned.x_step;
 
     static SNAPFIT_DEVICE const char* corner(int y, int x) {
       return Out::template at<char>(0, 0, 0) + (y + kPlanned.y_pad) * kStepDown + (x + kPlanned.x_pad) * kStepAcross;
     }
-    static SNAPFIT_DEVICE int distance(int depth) { return offset<Out::kTiles, -kStepDown, -kStepAcross>(depth); }
+    static SNAPFIT_DEVICE int distance(int depth) { return offset<Out, -kStepDown, -kStepAcross>(depth); }
   };
 
-  template <int kTiles, int kStepDown, int kStepAcross>
+  template <class Of, int kStepDown, int kStepAcross>
   static SNAPFIT_DEVICE int offset(int depth) {
-    const int tap = depth / kTiles;
-    return tap / kPlanned.window_width * kStepDown + tap % kPlanned.window_width * kStepAcross + depth % kTiles * 32;
+    const int tap = depth / Of::kTiles;
+    return tap / kPlanned.window_width * kStepDown + tap % kPlanned.window_width * kStepAcross +
+           depth % Of::kTiles * 2 * Of::kPlane;
   }
 
   /// A lane's way through the outputs' pixels, a part's stride at a time, in a map whose pixels lie
@@ -133,11 +142,13 @@ class Convolution {
     SNAPFIT_DEVICE Walk(const char* origin, int pixel)
         : pixel_(pixel), x_(Out::x_of(pixel)), place_(origin + Out::y_of(pixel) * kStepDown + x_ * kStepAcross) {}
 
+    [[nodiscard]] SNAPFIT_DEVICE bool is_inside() const { return pixel_ < Out::kPixels; }
+
     /// Returns the place, or `outside` past the last pixel, and moves on.
     SNAPFIT_DEVICE const char* next(const char* outside) {
       constexpr int kStride = 16 * kPlanned.pixel_parts;
       constexpr int kBytes = kStride / Out::kWidth * kStepDown + kStride % Out::kWidth * kStepAcross;
-      const char* current = pixel_ < Out::kPixels ? place_ : outside;
+      const char* current = is_inside() ? place_ : outside;
       const bool wraps = x_ >= Out::kWidth - kStride % Out::kWidth;
       pixel_ += kStride;
       x_ += kStride % Out::kWidth - (wraps ? Out::kWidth : 0);
@@ -157,7 +168,7 @@ class Convolution {
     const int line = 16 * part + lane_index() % 8;
     int distances[kAcross];
 #pragma unroll
-    for (int j = 0; j < kAcross; ++j) distances[j] = Inputs::distance(gradient.input_tile(j)) + matrix / 2 * 16;
+    for (int j = 0; j < kAcross; ++j) distances[j] = Inputs::distance(gradient.input_tile(j)) + matrix / 2 * In::kPlane;
     Walk<Out::kDown, Out::kAcross> deltas(Out::template at<char>(0, 0, 16 * gradient.unit_tile() + matrix % 2 * 8),
                                           line + matrix / 2 * 8);
     Walk<In::kDown * kPlanned.y_step, In::kAcross * kPlanned.x_step> corners(Inputs::corner(0, 0),
@@ -166,10 +177,11 @@ class Convolution {
     using Operands = typename Gradient::Operands;
     // Past the last pixel the deltas are zeros.
     const auto load = [&](Operands& operands) {
+      const int next_tile = deltas.is_inside() ? 2 * Out::kPlane : 0;
       const char* left = deltas.next(in_shared(kPlan.images.zeros_at));
       const char* corner = corners.next(Inputs::corner(0, 0));
 #pragma unroll
-      for (int i = 0; i < kDown; ++i) load_matrices<true>(operands.lefts[i].pairs, left, 32 * i);
+      for (int i = 0; i < kDown; ++i) load_matrices<true>(operands.lefts[i].pairs, left + i * next_tile);
 #pragma unroll
       for (int j = 0; j < kAcross; ++j) load_matrices<true>(operands.rights[j].pairs, corner + distances[j]);
     };

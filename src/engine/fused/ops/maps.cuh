@@ -40,6 +40,7 @@ struct Map {
   static constexpr int kOctets = ceil_div(kChannels, 8);
   static constexpr int kDown = kPlanned.y_stride;
   static constexpr int kAcross = kPlanned.x_stride;
+  static constexpr int kPlane = kPlanned.octet_stride;
   static constexpr bool kKeepsSlopes = kTraining && kPlanned.slopes_at >= 0;
   static constexpr int kFirstAdder = kPlan.images.next_adder(kIndex, kIndex);
 
@@ -48,7 +49,9 @@ struct Map {
 
   template <class T>
   static SNAPFIT_DEVICE T* at(int y, int x, int channel) {
-    return in_shared<T>(kPlanned.origin + y * kDown + x * kAcross + 2 * channel);
+    const auto index = static_cast<u32>(channel);
+    return in_shared<T>(kPlanned.at + kPlanned.origin + y * kDown + x * kAcross +
+                        static_cast<int>(index / 8 * kPlane + index % 8 * 2));
   }
   template <class T>
   static SNAPFIT_DEVICE T* at(int pixel, int channel) {
@@ -75,13 +78,48 @@ struct Map {
   static SNAPFIT_DEVICE float delta(const Slice& slice, int pixel, int channel, float output, float gradient) {
     gradient = with_skipped<kFirstAdder>(pixel, channel, gradient);
     if constexpr (kKeepsSlopes) {
-      return gradient * unpack<kType>(kept_slope(pixel, channel)).x;
+      return within<kChannels, 16 * kTiles>(channel) ? gradient * unpack<kType>(kept_slope(pixel, channel)).x : 0.F;
     } else {
       return gradient * slope_from_output<kPlanned.chain>(output, slice.masks(), index(slice, pixel, channel));
     }
   }
 
+  static SNAPFIT_DEVICE void clear() {
+    for_pieces([](int i) { in_shared<Octet>(kPlanned.at)[i] = {}; });
+  }
+
+  /// Writes the zeros again, if others have used the memory. A barrier must follow before the map is written.
+  static SNAPFIT_DEVICE void take_turn() {
+    if constexpr (kPlan.images.take_turns != 0) {
+      __syncthreads();
+      clear();
+    }
+  }
+
+  /// After the stage that reads the map has begun.
+  static SNAPFIT_DEVICE void park(char* parked) {
+    if constexpr (kPlanned.parked_at >= 0) {
+      auto* pieces = known_global(reinterpret_cast<float4*>(parked + kPlanned.parked_at));
+      for_pieces([&](int i) { pieces[i] = in_shared<float4>(kPlanned.at)[i]; });
+    }
+  }
+
+  /// Each thread brings back what it parked. The map is whole after the block's next barrier.
+  static SNAPFIT_DEVICE void fetch(const char* parked) {
+    if constexpr (kPlanned.parked_at >= 0) {
+      __syncthreads();
+      for_pieces([&](int i) { copy_async(in_shared(kPlanned.at + 16 * i), parked + kPlanned.parked_at + 16 * i); });
+      commit_copies();
+      wait_for_copies<0>();
+    }
+  }
+
  private:
+  template <class Visit>
+  static SNAPFIT_DEVICE void for_pieces(Visit visit) {
+    for_dealt<kPlanned.bytes / 16, kThreads>(thread_index(), visit);
+  }
+
   /// By now the maps that this one was added to hold their deltas.
   template <int kAdder>
   static SNAPFIT_DEVICE float with_skipped(int pixel, int channel, float gradient) {
@@ -99,9 +137,12 @@ struct Map {
 
 /// Once a launch. Nothing ever writes the zeros round and between pixels.
 SNAPFIT_DEVICE void clear_maps() {
-  constexpr int kFirst = kPlan.images.zeros_at;
-  for_dealt<(kPlan.images.end - kFirst) / 16, kThreads>(thread_index(),
-                                                        [](int i) { in_shared<Octet>(kFirst)[i] = {}; });
+  if constexpr (kHasImages) {
+    for_dealt<kZeroBytes / 16, kThreads>(thread_index(),
+                                         [](int i) { in_shared<Octet>(kPlan.images.zeros_at)[i] = {}; });
+    if constexpr (kPlan.images.take_turns == 0)
+      for_each_constant<kStages + 1>([](auto map) { Map<decltype(map)::value>::clear(); });
+  }
 }
 
 /// Fills the first map from a row in channel, height, width order.
@@ -110,6 +151,7 @@ SNAPFIT_DEVICE void unfold_image(const char* row) {
   constexpr Unfolding kUnfolding = kPlan.images.unfolding;
   constexpr int kImageWidth = kUnfolding.image.width;
   constexpr int kPlane = kUnfolding.image.pixels();
+  if constexpr (kPlan.images.take_turns != 0) __syncthreads();
   for_dealt<First::kPixels, kThreads>(thread_index(), [&](int pixel) {
     const int left = First::x_of(pixel) * kUnfolding.step - kUnfolding.pad;
     const u16* line = reinterpret_cast<const u16*>(row) + First::y_of(pixel) * kImageWidth;

@@ -35,6 +35,7 @@ struct MemberMemory {
   char* signals = nullptr;
   char* gradient = nullptr;  ///< The block's own.
   u32* categories = nullptr;
+  char* parked_maps = nullptr;  ///< The block's own.
 
   template <int kOffset>
   [[nodiscard]] SNAPFIT_DEVICE const char* published_at() const {

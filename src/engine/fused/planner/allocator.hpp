@@ -14,8 +14,14 @@ namespace snapfit::fused {
 struct Lifetime {
   int first = 0;
   int last = std::numeric_limits<int>::max();
+  /// After the one phase and before the other, the buffer's contents are kept elsewhere.
+  int leaves = 0;
+  int returns = 0;
 
-  [[nodiscard]] bool meets(const Lifetime& other) const { return first <= other.last && other.first <= last; }
+  [[nodiscard]] bool meets(const Lifetime& other) const {
+    return first <= other.last && other.first <= last && !is_away_for(other) && !other.is_away_for(*this);
+  }
+  [[nodiscard]] bool is_away_for(const Lifetime& other) const { return leaves < other.first && other.last < returns; }
 };
 
 struct Placement {

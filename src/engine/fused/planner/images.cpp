@@ -1,5 +1,6 @@
 // Plans for the convolutions and pooling before the operations on plain rows.
 #include <algorithm>
+#include <bit>
 #include <limits>
 
 #include "engine/fused/planner/rows.hpp"
@@ -7,17 +8,9 @@
 namespace snapfit::fused {
 namespace {
 
-constexpr int kBankPadding = 16;
+constexpr int kOctetBytes = 16;
 /// The cycles of a gradient's step besides its products, which only another warp's products can hide.
 constexpr double kAddressing = 65;
-
-bool slope_follows_from_output(const Chain& chain) {
-  const std::span links(chain.links, chain.count);
-  const auto activations = std::ranges::count(links, -1, &Pointwise::mask);
-  if (activations != 1) return activations == 0;
-  const ActivationFunction kind = std::ranges::find(links, -1, &Pointwise::mask)->activation;
-  return kind == Activation::relu || kind == Activation::leaky_relu || (chain.count == 1 && !slope_needs_input(kind));
-}
 
 /// Tries each share of the gradient that the registers allow a warp.
 double plan_gradient(const RowPlan& plan, StagePlan& stage, const MapPlan& in, const MapPlan& out) {
@@ -93,9 +86,16 @@ Span span_of(int size, std::optional<Slide> writer, int inputs, int reader_pad) 
   return span;
 }
 
-void place_map(ImagePlan& images, int index, bool padded, Allocator& shared) {
+/// The distance between planes that puts a pixel's octets in different banks, for pooling to read them together.
+int plane_stride(int least, int octets) {
+  constexpr int kBankBytes = 128;
+  const int apart = greater(kOctetBytes, kBankBytes / static_cast<int>(std::bit_ceil(unsigned(octets))));
+  return round_up(greater(least - apart, 0), kBankBytes) + apart;
+}
+
+void shape_map(ImagePlan& images, int index) {
   MapPlan& map = images.maps[index];
-  const StagePlan reader = index < images.stage_count ? images.stages[index] : StagePlan{};
+  const StagePlan& reader = images.stages[index];
   const StagePlan writer = index > 0 ? images.stages[index - 1] : StagePlan{};
   const Extent& inputs = images.maps[greater(index - 1, 0)].extent;
   const auto if_read_back = [&](Slide slide) {
@@ -105,56 +105,43 @@ void place_map(ImagePlan& images, int index, bool padded, Allocator& shared) {
                             inputs.height, reader.y_pad);
   const Span across = span_of(map.extent.width, if_read_back({writer.window_width, writer.x_step, writer.x_pad}),
                               inputs.width, reader.x_pad);
-  const int pixel_bytes = 32 * map.tiles() + (padded ? kBankPadding : 0);
-  // The zeros after one line are also the zeros before the next.
-  const int last = (map.extent.width - 1) * across.spread;
-  const int line_bytes = (last + 1 + greater(across.before, across.after - last)) * pixel_bytes;
-  const int bytes = (down.before + down.after + 1) * line_bytes + across.before * pixel_bytes;
-  map.origin = static_cast<int>(shared.take(bytes)) + down.before * line_bytes + across.before * pixel_bytes;
+  // The zeros after one line are also the zeros before the next, and likewise for planes.
+  const auto pitch = [](const Span& span, int size) {
+    const int last = (size - 1) * span.spread;
+    return last + 1 + greater(span.before, span.after - last);
+  };
+  const int line_bytes = pitch(across, map.extent.width) * kOctetBytes;
+  const int plane_bytes = pitch(down, map.extent.height) * line_bytes + across.before * kOctetBytes;
+  // Weights are zero for channels that do not exist, so one plane will do unless a product writes to those.
+  const bool one_plane = map.extent.channels <= 8 && writer.operation != Operation::conv && reader.passes_gradient == 0;
+  map.origin = down.before * line_bytes + across.before * kOctetBytes;
   map.y_stride = down.spread * line_bytes;
-  map.x_stride = across.spread * pixel_bytes;
+  map.x_stride = across.spread * kOctetBytes;
+  map.octet_stride = one_plane ? 0 : plane_stride(plane_bytes, ceil_div(map.extent.channels, 8));
+  map.bytes = (2 * map.tiles() - 1) * map.octet_stride + map.origin + (down.after + 1) * line_bytes;
 }
 
-/// Only maps of more than `plain_tiles` tiles get the padding that spreads pixels over the banks.
-Allocator place_all(RowPlan& plan, Allocator shared, int plain_tiles) {
-  ImagePlan& images = plan.images;
-  const bool trains = plan.schedule != RowSchedule::forward;
-  const auto take = [&](int bytes) { return static_cast<int>(shared.take(bytes)); };
-  images.zeros_at = take(kZeroBytes);
-  for (int i = 0; i <= images.stage_count; ++i) {
-    MapPlan& map = images.maps[i];
-    const bool last = i == images.stage_count;
-    place_map(images, i, !last && map.tiles() > plain_tiles, shared);
-    const bool has_deltas = last ? plan.ops[0].passes_gradient != 0 : images.stages[i].passes_gradient != 0;
-    const int values = map.extent.pixels() * 16 * map.tiles();
-    map.slopes_at = has_deltas && !slope_follows_from_output(map.chain) ? take(2 * values) : -1;
-    if (i > 0 && trains && images.stages[i - 1].keeps_winners())
-      images.stages[i - 1].winners_at = take(values * images.stages[i - 1].winner_bits() / 8);
-  }
-  images.end = static_cast<int>(shared.used());
-  return shared;
+/// As a row of features: pixel after pixel, each with its channels.
+void shape_last_map(MapPlan& map) {
+  map.octet_stride = kOctetBytes;
+  map.x_stride = 2 * map.tiles() * kOctetBytes;
+  map.y_stride = map.extent.width * map.x_stride;
+  map.bytes = map.extent.height * map.y_stride;
 }
 
 }  // namespace
 
 double plan_stages(RowPlan& plan, Allocator& published) {
-  const ImagePlan& images = plan.images;
+  ImagePlan& images = plan.images;
   double cycles = 0;
+  if (plan.has_images()) shape_last_map(images.maps[images.stage_count]);
   for (int i = 0; i < images.stage_count; ++i) {
+    shape_map(images, i);
     const int values = images.maps[i].extent.size();
     cycles += images.stages[i].operation == Operation::conv ? plan_convolution(plan, i, published) : values / 6.0;
     if (images.stages[i].norm.features > 0) cycles += cost::kNormLatency + values * cost::kMapNormValue;
   }
   return cycles;
-}
-
-double place_maps(RowPlan& plan, Allocator& shared, int room) {
-  int plain_tiles = 0;
-  Allocator placed = place_all(plan, shared, 0);
-  while (placed.used() > room && plain_tiles < kMaxChannels / 16) placed = place_all(plan, shared, ++plain_tiles);
-  const auto map_bytes = static_cast<double>(placed.used() - shared.used());
-  shared = std::move(placed);
-  return plain_tiles * map_bytes / 32;
 }
 
 }  // namespace snapfit::fused

@@ -5,15 +5,9 @@
 
 #include "core/format.hpp"
 #include "engine/fused/planner/rows.hpp"
+#include "engine/gpu/precision.hpp"
 
 namespace snapfit::fused {
-namespace {
-
-Precision operand_type(const Runtime& runtime) {
-  return runtime.precision == Precision::automatic ? Precision::bf16 : runtime.precision;
-}
-
-}  // namespace
 
 Problem problem_of(const Job& job, const gpu::Limits& limits) {
   Problem problem = problem_of(PredictJob{.graph = job.graph, .runtime = job.runtime}, limits);
@@ -30,7 +24,7 @@ Problem problem_of(const PredictJob& job, const gpu::Limits& limits) {
   return {.program = program,
           .rows = lower_to_rows(program),
           .objective = {.outputs = job.graph.outputs()},
-          .precision = operand_type(job.runtime),
+          .precision = gpu::operand_type(job.runtime.precision, limits),
           .limits = limits};
 }
 

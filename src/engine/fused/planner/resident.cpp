@@ -12,7 +12,7 @@ namespace {
 constexpr int kRegistersInMultiprocessor = 65536;
 /// What a thread needs for products and addresses, besides the state that it owns.
 constexpr int kWorkingRegisters = 72;
-/// What every card from sm_80 on can hold on a multiprocessor.
+/// What every card from sm_75 on can hold on a multiprocessor.
 constexpr int kMostBlocksTogether = 16;
 /// The part of a step that each warp of another block on the same multiprocessor adds.
 constexpr double kSlowingByWarp = 0.05;

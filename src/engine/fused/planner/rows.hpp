@@ -51,16 +51,12 @@ double product_cycles(const Product& product, WeightsIn place, const Chain& chai
 std::pair<Product, double> best_product(int warps, const Product& shape, Columns columns, WeightsIn place,
                                         const Chain& chain);
 
-/// Plans the products and gradients of the stages, if any. Returns the cycles that an image takes.
+/// Plans the maps, products and gradients of the stages, if any. Returns the cycles that an image takes.
 double plan_stages(RowPlan& plan, Allocator& published);
-
-/// Puts the maps after all else in shared memory: as far as `room` allows, without bank conflicts.
-/// Returns what the conflicts cost an image.
-double place_maps(RowPlan& plan, Allocator& shared, int room);
 
 struct SharedPlacement {
   Allocator memory;
-  double conflict_cycles = 0;
+  double turn_cycles = 0;  ///< What it costs an image if the maps have to take turns.
 };
 
 /// Sets every offset into shared memory, and `shared.bytes`, which may then be more than `room`.

@@ -24,6 +24,14 @@ class Phases {
 
 Lifetime only(int phase) { return {phase, phase}; }
 
+bool slope_follows_from_output(const Chain& chain) {
+  const std::span links(chain.links, chain.count);
+  const auto activations = std::ranges::count(links, -1, &Pointwise::mask);
+  if (activations != 1) return activations == 0;
+  const ActivationFunction kind = std::ranges::find(links, -1, &Pointwise::mask)->activation;
+  return kind == Activation::relu || kind == Activation::leaky_relu || (chain.count == 1 && !slope_needs_input(kind));
+}
+
 class SharedLayout {
  public:
   explicit SharedLayout(RowPlan& plan) : plan_(plan), shared_(plan.shared), phases_(plan) {}
@@ -38,6 +46,7 @@ class SharedLayout {
     }
     for (int stage = 0; stage < plan_.images.stage_count; ++stage)
       request_norm(plan_.images.stages[stage].norm, stage - plan_.images.stage_count);
+    for (int map = 0; plan_.has_images() && map <= plan_.images.stage_count; ++map) request_map(map);
     request_exchanges();
     if (shared_.logits_at >= 0) request(shared_.logits_at, plan_.logit_bytes(), {phases_.loss() - 1, phases_.loss()});
     memory_.finish();
@@ -56,6 +65,7 @@ class SharedLayout {
 
   void take_lasting() {
     shared_.published_at = take(plan_.cached_bytes);
+    plan_.images.zeros_at = take(plan_.has_images() ? kZeroBytes : 0);
     if (!trains()) return;
     const Slicing& slices = plan_.slices;
     const int vector_bytes = plan_.vector_columns * kColumnBytes;
@@ -138,6 +148,35 @@ class SharedLayout {
     request(norm.backward_at, parts + (over_batch ? norm.bytes() : row_parts), only(phases_.backward(op)));
   }
 
+  /// A map is written by the stage before it, and its deltas are read by that stage and by a skipped map's reader.
+  [[nodiscard]] Lifetime turn_of_map(int index) const {
+    const ImagePlan& images = plan_.images;
+    const MapPlan& map = images.maps[index];
+    const int reader = index - images.stage_count;
+    int read = reader == 0 ? last_read(0) : phases_.forward(reader);
+    for (int adder = index; (adder = images.next_adder(index, adder + 1)) >= 0;)
+      read = greater(read, phases_.forward(adder - 1 - images.stage_count));
+    if (!trains()) return {phases_.forward(reader - 1), read};
+    const int last_stage = map.skip >= 0 ? map.skip : greater(index - 1, 0);
+    return {phases_.forward(reader - 1), phases_.backward(last_stage - images.stage_count), read,
+            map.parked_at >= 0 ? phases_.backward(reader) : read};
+  }
+
+  void request_map(int index) {
+    ImagePlan& images = plan_.images;
+    MapPlan& map = images.maps[index];
+    const Lifetime turn = images.take_turns != 0 ? turn_of_map(index) : Lifetime{};
+    request(map.at, map.bytes, turn);
+    const int values = map.extent.pixels() * 16 * map.tiles();
+    const bool last = index == images.stage_count;
+    const bool has_deltas = (last ? plan_.ops[0].passes_gradient : images.stages[index].passes_gradient) != 0;
+    if (has_deltas && !slope_follows_from_output(map.chain))
+      request(map.slopes_at, 2 * values, {turn.first, turn.last});
+    if (index == 0 || !trains()) return;
+    StagePlan& writer = images.stages[index - 1];
+    if (writer.keeps_winners()) request(writer.winners_at, values * writer.winner_bits() / 8, {turn.first, turn.last});
+  }
+
   void request_exchanges() {
     const ResidentPlan& on_chip = plan_.resident;
     const int patch_parts = plan_.two_phase.patch_warps > 1 ? plan_.warps * plan_.patch_sums() * kAccumulatorBytes : 0;
@@ -157,13 +196,33 @@ class SharedLayout {
   Allocator memory_;
 };
 
+/// Parks the first `count` maps, which are the ones that wait longest. Returns what taking turns then costs an image.
+double park_maps(ImagePlan& images, int count) {
+  Allocator parked;
+  double cycles = 0;
+  for (int index = 0; index <= images.stage_count; ++index) {
+    MapPlan& map = images.maps[index];
+    map.parked_at = index < count ? static_cast<int>(parked.take(map.bytes)) : -1;
+    cycles += cost::kBlockBarrier + map.bytes / cost::kSharedBytesPerCycle;
+    if (index < count) cycles += cost::kGlobalLatency + 2 * map.bytes / cost::kGlobalBytesPerCycle;
+  }
+  images.parked_bytes = static_cast<int>(parked.used());
+  return cycles;
+}
+
 }  // namespace
 
 SharedPlacement place_in_shared(RowPlan& plan, int room) {
-  SharedPlacement placed{SharedLayout(plan).run()};
-  if (plan.has_images()) placed.conflict_cycles = place_maps(plan, placed.memory, room);
-  plan.shared.bytes = static_cast<int>(placed.memory.used());
-  return placed;
+  ImagePlan& images = plan.images;
+  const int most_parked = !plan.has_images() ? -1 : plan.schedule == RowSchedule::forward ? 0 : images.stage_count;
+  // First every map has memory of its own. Then they take turns, and more and more of them are parked.
+  for (int parked = -1;; ++parked) {
+    images.take_turns = static_cast<int>(parked >= 0);
+    const double cycles = park_maps(images, parked);
+    SharedPlacement placed{SharedLayout(plan).run(), images.take_turns * cycles};
+    plan.shared.bytes = static_cast<int>(placed.memory.used());
+    if (plan.shared.bytes <= room || parked == most_parked) return placed;
+  }
 }
 
 }  // namespace snapfit::fused

@@ -146,10 +146,10 @@ void add_best_patches(const Problem& problem, RowPlan plan, double slice_cycles,
     for (plan.slices.stages = 2; plan.slices.stages > 0; --plan.slices.stages) {
       const SharedPlacement placed = place_in_shared(plan, room);
       if (plan.shared.bytes > room) continue;
-      const double cramped = placed.conflict_cycles + (plan.slices.stages == 1 ? 3 * cost::kGlobalLatency : 0);
+      const double cramped = placed.turn_cycles + (plan.slices.stages == 1 ? 3 * cost::kGlobalLatency : 0);
       const double cycles = (choice.cycles + plan.slices.each * cramped) * choice.factor;
       if (!best || cycles < best->cycles) best = {plan, cycles, {placed.memory.placements()}};
-      if (placed.conflict_cycles == 0) break;
+      if (placed.turn_cycles == 0) break;
     }
   }
   if (best) candidates.push_back(std::move(*best));

@@ -9,9 +9,11 @@ namespace snapfit::fused {
 /// Returns the slice as the later operations see it, which is ready after the block's next barrier.
 SNAPFIT_DEVICE Slice forward_image(Slice slice, const MemberMemory& memory) {
   if constexpr (kHasImages) {
+    Map<0>::take_turn();
     unfold_image(slice.inputs.memory);
     for_each_constant<kStages>([&](auto stage) {
       constexpr int kIndex = decltype(stage)::value;
+      Map<kIndex + 1>::take_turn();
       if constexpr (kStage<kIndex>.operation == Operation::conv) {
         Convolution<kIndex>::forward(slice, memory.published);
       } else if constexpr (kStage<kIndex>.norm.features > 0) {
@@ -19,6 +21,7 @@ SNAPFIT_DEVICE Slice forward_image(Slice slice, const MemberMemory& memory) {
       } else {
         Pooling<kIndex>::forward(slice);
       }
+      Map<kIndex>::park(memory.parked_maps);
     });
     slice.inputs = {Map<kStages>::at<char>(0, 0)};
   }
@@ -30,6 +33,7 @@ SNAPFIT_DEVICE void backward_image(const Slice& slice, const MemberMemory& memor
   for_each_constant<kStages>([&](auto from_last) {
     constexpr int kIndex = kStages - 1 - decltype(from_last)::value;
     constexpr bool kPasses = kStage<kIndex>.passes_gradient != 0;
+    Map<kIndex>::fetch(memory.parked_maps);
     if constexpr (kStage<kIndex>.operation == Operation::conv) {
       Convolution<kIndex>::add_gradient(memory.gradient, slice.starts_step());
       if constexpr (kPasses) Convolution<kIndex>::backward(slice, memory.published);

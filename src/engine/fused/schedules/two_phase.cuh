@@ -1,4 +1,6 @@
 // The training loop of the two-phase schedule: two barriers a step, whatever the depth.
+#define SNAPFIT_RECOMPUTE_ADDRESSES
+
 #include "engine/fused/schedules/image_pass.cuh"
 #include "engine/fused/schedules/row_feed.cuh"
 #include "engine/fused/schedules/team_barrier.cuh"
@@ -56,12 +58,14 @@ SNAPFIT_DEVICE void train_in_two_phases(const TrainArguments& arguments) {
   const bool takes_rows = within<kPlan.slices.blocks * kSharers, kPlan.team>(rank_in_team());
   const MemberSlots state{arguments.state, arguments.teams.member(team_index())};
   WeightPhase weights(state, workspace);
-  const MemberMemory memory{.published = weights.published(),
-                            .parameters = state.slot(0),
-                            .embedded = arguments.embeddings.features,
-                            .signals = arguments.signals + i64{team_index()} * kPlan.signal_bytes,
-                            .gradient = weights.gradients() + i64{row_block()} * kPlan.gradient_bytes,
-                            .categories = reinterpret_cast<u32*>(workspace + kWorkspace.categories_at)};
+  const MemberMemory memory{
+      .published = weights.published(),
+      .parameters = state.slot(0),
+      .embedded = arguments.embeddings.features,
+      .signals = arguments.signals + i64{team_index()} * kPlan.signal_bytes,
+      .gradient = weights.gradients() + i64{row_block()} * kPlan.gradient_bytes,
+      .categories = reinterpret_cast<u32*>(workspace + kWorkspace.categories_at),
+      .parked_maps = workspace + kWorkspace.maps_at + i64{row_block()} * kPlan.images.parked_bytes};
   for_column_owners([&](auto owner) {
     owner.publish_all(state, weights.published(), rank_in_team() * kWarps + warp_index(), kPlan.team * kWarps);
   });

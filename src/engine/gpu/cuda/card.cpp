@@ -3,7 +3,6 @@
 #include <array>
 
 #include "core/format.hpp"
-#include "engine/gpu/cuda/embedded_files.hpp"
 
 namespace snapfit::gpu {
 namespace {
@@ -69,27 +68,27 @@ CUcontext Card::context() {
   return context_;
 }
 
-CUmodule Card::load_built(std::string_view source) const {
+CUmodule Card::load_built(const EmbeddedFile& code) const {
   CUmodule module = nullptr;
-  const CUresult result = driver().cuModuleLoadData(&module, embedded_file(source).begin());
+  const CUresult result = driver().cuModuleLoadData(&module, code.content.begin());
   if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION || result == CUDA_ERROR_NO_BINARY_FOR_GPU) {
     fail<UnusableCard>("this build has no code that the driver can load on the {}: {}; {}build with {} in {}",
                        info_.name, describe(result),
                        result == CUDA_ERROR_NO_BINARY_FOR_GPU ? "" : "update the driver, or ", limits_.architecture,
                        "SNAPFIT_CUDA_ARCHITECTURES");
   }
-  check(result, formatted("load {}", source));
+  check(result, formatted("load {}", code.path));
   return module;
 }
 
-void Card::try_loading(std::string_view source) const {
+void Card::try_loading(const EmbeddedFile& code) const {
   const Driver& api = driver();
   const auto release = [&](CUcontext /*context*/) { api.cuDevicePrimaryCtxRelease(device_); };
   const std::unique_ptr<CUctx_st, decltype(release)> retained(retain_context(), release);
   check(api.cuCtxPushCurrent(retained.get()), "be selected");
   const auto pop = [&](CUcontext context) { api.cuCtxPopCurrent(&context); };
   const std::unique_ptr<CUctx_st, decltype(pop)> current(retained.get(), pop);
-  api.cuModuleUnload(load_built(source));
+  api.cuModuleUnload(load_built(code));
 }
 
 Card::Module& Card::module_for(const std::string& key) {

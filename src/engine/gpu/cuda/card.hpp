@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "engine/gpu/cuda/driver.hpp"
+#include "engine/gpu/cuda/embedded_files.hpp"
 #include "engine/gpu/cuda/kernel.hpp"
 #include "engine/gpu/cuda/memory_pool.hpp"
 
@@ -21,12 +22,12 @@ class Card {
   /// The primary context, which other libraries in the process share. The first call creates it, or throws
   /// UnusableCard.
   CUcontext context();
-  /// Loads and drops the built kernels of `source`, and keeps no context for that. Throws as `load_built` does.
-  void try_loading(std::string_view source) const;
+  /// Loads and drops built kernels, and keeps no context for that. Throws as `load_built` does.
+  void try_loading(const EmbeddedFile& code) const;
 
-  /// Loads the built kernels of `source` on the card, which must be current. Throws UnusableCard if that is bound to
+  /// Loads built kernels on the card, which must be current. Throws UnusableCard if that is bound to
   /// fail for every source.
-  [[nodiscard]] CUmodule load_built(std::string_view source) const;
+  [[nodiscard]] CUmodule load_built(const EmbeddedFile& code) const;
 
   MemoryPool& device_memory() { return device_memory_; }
   MemoryPool& pinned_memory() { return pinned_memory_; }

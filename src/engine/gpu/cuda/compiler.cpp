@@ -63,6 +63,9 @@ struct Version {
   auto operator<=>(const Version&) const = default;
 };
 
+/// The first with `__builtin_bit_cast`.
+constexpr Version kOldestNvrtc = {12, 3};
+
 Version version_of(const Nvrtc& api) {
   Version version;
   if (api.nvrtcVersion(&version.major, &version.minor) != NVRTC_SUCCESS) throw DeviceError("NVRTC gives no version");
@@ -73,6 +76,11 @@ Nvrtc load_nvrtc() {
   const std::string& path = nvrtc_file().path;
   const Nvrtc api{SharedLibrary(path)};
   const auto [major, minor] = version_of(api);
+  if (Version{major, minor} < kOldestNvrtc) {
+    fail<DeviceError>(
+        "NVRTC {}.{} is too old, and {}.{} is needed: install a later toolkit, or snapfit[cuda{}] with pip", major,
+        minor, kOldestNvrtc.major, kOldestNvrtc.minor, CUDA_VERSION / 1000);
+  }
   // NVRTC asks the loader for its other half by name, which a folder outside the loader's path fails.
   const std::string folder = path.substr(0, path.rfind('/'));
   ::dlopen(formatted("{}/libnvrtc-builtins.so.{}.{}", folder, major, minor).c_str(), RTLD_LAZY | RTLD_LOCAL);
@@ -195,19 +203,25 @@ Refusal why_no_compiler() {
 
 void add_source(const std::string& path, const std::string& text) { sources().add(path, text); }
 
-std::string compilation_key(std::string_view source, const std::vector<std::string>& options, int architecture) {
-  return formatted("{} sm_{} sources {:016x} nvrtc {} {}\n", source, architecture, sources().digest(),
-                   nvrtc_file().bytes, join(all_options(options), "\n"));
+std::string compilation_key(std::string_view source, const std::vector<std::string>& options, Target target) {
+  return formatted("{} {}_{} sources {:016x} nvrtc {} {}\n", source, target.is_the_cards ? "sm" : "compute",
+                   target.architecture, sources().digest(), nvrtc_file().bytes, join(all_options(options), "\n"));
 }
 
 CompiledCode compile(std::string_view source, const std::vector<std::string>& options, int architecture) {
+  return compile_for(source, options, {architecture});
+}
+
+CompiledCode compile_for(std::string_view source, const std::vector<std::string>& options, Target target) {
   const Nvrtc& api = nvrtc();
   // For a card newer than NVRTC, the driver finishes the job from PTX.
-  const int target = nearest_supported(architecture);
-  const bool native = target == architecture;
+  const int nearest = nearest_supported(target.architecture);
+  const bool native = nearest == target.architecture && target.is_the_cards;
+  // Only a data-centre card's own target has wgmma, and multicast copies at their full speed.
+  const bool has_own_features = nearest >= 90 && nearest < 120;
   std::vector<std::string> flags = all_options(options);
-  flags.push_back(native ? formatted("-arch=sm_{}{}", target, target == 90 ? "a" : "")
-                         : formatted("-arch=compute_{}", target));
+  flags.push_back(native ? formatted("-arch=sm_{}{}", nearest, has_own_features ? "a" : "")
+                         : formatted("-arch=compute_{}", nearest));
   // NVRTC's own cache would start the driver, store the code a second time and lose the log.
   if (version_of(api) >= Version{12, 9}) flags.emplace_back("--no-cache");
   const Program program(source);

@@ -16,18 +16,15 @@
 namespace snapfit::gpu {
 namespace {
 
-constexpr int kOldestArchitecture = 80;
-constexpr int kTuring = 75;
-
 Card& usable_card(const Runtime& runtime) {
   const auto& all = cards();
   if (runtime.gpu < 0 || static_cast<std::size_t>(runtime.gpu) >= all.size()) {
     fail<DeviceError>("there is no GPU {}: {} visible, numbered from 0", runtime.gpu, all.size());
   }
   Card& card = *all[runtime.gpu];
-  if (const int found = card.limits().architecture; found < kOldestArchitecture) {
-    fail<DeviceError>("the {} is sm_{}, which is not supported{}: compute capability 8.0 (Ampere) or later is needed",
-                      card.info().name, found, found == kTuring ? " yet" : "");
+  if (const int found = card.limits().architecture; found < kTuring) {
+    fail<DeviceError>("the {} is sm_{}, which is not supported: compute capability 7.5 (Turing) or later is needed",
+                      card.info().name, found);
   }
   return card;
 }
@@ -90,16 +87,17 @@ class CudaContext final : public Context {
   std::unique_ptr<Stream> make_stream() override { return make_cuda_stream(card_, streams_); }
 
   const Kernel& built_kernel(std::string_view source, std::string_view name) override {
-    return card_.kernel(std::string(source), name, [&] { return card_.load_built(source); });
+    const EmbeddedFile& code = built_code(source, limits_.architecture);
+    return card_.kernel(std::string(code.path), name, [&] { return card_.load_built(code); });
   }
 
   const Kernel& compiled_kernel(std::string_view source, std::string_view name,
                                 const std::vector<std::string>& options) override {
-    const int architecture = card_.limits().architecture;
-    const std::string key = compilation_key(source, options, architecture);
+    const Target target{limits_.architecture, limits_.architecture == card_.limits().architecture};
+    const std::string key = compilation_key(source, options, target);
     return card_.kernel(key, name, [&] {
       if (CUmodule module = load_cached(key)) return module;
-      const std::string binary = compile(source, options, architecture).binary;
+      const std::string binary = compile_for(source, options, target).binary;
       cache_kernel(key, binary);
       return load_module(source, binary.c_str());
     });
@@ -178,8 +176,10 @@ Refusal why_unavailable(const Runtime& runtime) {
 Refusal why_not_working(const Runtime& runtime) {
   try {
     // All kernels are built for the same cards, so the first speaks for them all.
-    const auto is_built = [](const EmbeddedFile& file) { return file.path.ends_with(".cu"); };
-    usable_card(runtime).try_loading(std::ranges::find_if(embedded_files(), is_built)->path);
+    const auto is_built = [](const EmbeddedFile& file) { return file.path.find(".cu@") != std::string_view::npos; };
+    const std::string_view first = std::ranges::find_if(embedded_files(), is_built)->path;
+    const Card& card = usable_card(runtime);
+    card.try_loading(built_code(first.substr(0, first.find('@')), card.limits().architecture));
     return {};
   } catch (const DeviceError& error) {
     return error.what();

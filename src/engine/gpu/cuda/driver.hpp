@@ -27,7 +27,6 @@ struct Driver {
   SNAPFIT_DRIVER_FUNCTION(cuDevicePrimaryCtxRelease);
   SNAPFIT_DRIVER_FUNCTION(cuCtxPushCurrent);
   SNAPFIT_DRIVER_FUNCTION(cuCtxPopCurrent);
-  SNAPFIT_DRIVER_FUNCTION(cuCtxSetCurrent);
   SNAPFIT_DRIVER_FUNCTION(cuCtxSynchronize);
   SNAPFIT_DRIVER_FUNCTION(cuMemGetInfo);
   SNAPFIT_DRIVER_FUNCTION(cuMemAlloc);

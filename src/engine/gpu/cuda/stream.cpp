@@ -138,8 +138,6 @@ class CudaStream final : public Stream {
     work(stream_.get());
   }
 
-  void make_current() const override { check(driver().cuCtxSetCurrent(card_.context()), "be selected"); }
-
  private:
   /// Calls a driver function whose last parameter is the stream.
   template <class Function, class... Arguments>

@@ -1,5 +1,8 @@
 // The instructions that kernels are built from. All inline PTX is here or beside this file.
 //
+// Turing (sm_75) lacks some of them, and gets the same results another way. Its tensor cores have no bf16 or tf32:
+// engines refuse those there, and their products trap.
+//
 // In the fragment layouts, g = lane / 4 and t = lane % 4.
 #pragma once
 
@@ -10,10 +13,29 @@
 
 namespace snapfit::gpu {
 
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+inline constexpr bool kOnTuring = true;
+#else
+inline constexpr bool kOnTuring = false;
+#endif
+
 /// The launch's dynamic shared memory, aligned to 1,024 bytes.
 SNAPFIT_DEVICE char* dynamic_shared() {
   extern __shared__ __align__(1024) char shared_memory[];
   return shared_memory;
+}
+
+/// `threadIdx.x`. The compiler works out all that follows from it before a kernel's main loop, and in a long loop that
+/// is more addresses than there are registers. A kernel that defines SNAPFIT_RECOMPUTE_ADDRESSES prevents this.
+SNAPFIT_DEVICE u32 thread_id() {
+#ifdef SNAPFIT_RECOMPUTE_ADDRESSES
+  u32 id;
+  asm volatile("mov.u32 %0, %%tid.x;" : "=r"(id));
+#else
+  const u32 id = threadIdx.x;
+#endif
+  __builtin_assume(id < 1024);  // spares signed division its corrections
+  return id;
 }
 
 SNAPFIT_DEVICE u32 shared_address(const void* pointer) { return static_cast<u32>(__cvta_generic_to_shared(pointer)); }
@@ -41,7 +63,17 @@ SNAPFIT_DEVICE void prefetch(const void* global) { asm volatile("prefetch.global
 template <Precision kType>
 SNAPFIT_DEVICE u32 pack(float low, float high) {
   u32 pair;
-  if constexpr (kType == Precision::bf16) {
+  if constexpr (kOnTuring && kType == Precision::bf16) {
+    const auto rounded = [](float value) {
+      const u32 bits = __float_as_uint(value);
+      return ::isnan(value) ? 0x7fffU : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+    };
+    pair = rounded(low) | rounded(high) << 16;
+  } else if constexpr (kOnTuring) {
+    asm("{.reg .f16 low, high; cvt.rn.f16.f32 low, %1; cvt.rn.f16.f32 high, %2; mov.b32 %0, {low, high};}"
+        : "=r"(pair)
+        : "f"(low), "f"(high));
+  } else if constexpr (kType == Precision::bf16) {
     asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
   } else {
     asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
@@ -54,6 +86,10 @@ template <Precision kType>
 SNAPFIT_DEVICE u32 pack_clamped(float low, float high) {
   if constexpr (kType == Precision::bf16) {
     return pack<kType>(low, high);
+  } else if constexpr (kOnTuring || (__CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ == 0)) {  // no `satfinite`
+    constexpr float kLargest = 65504;
+    const auto clamped = [](float value) { return ::fabsf(value) > kLargest ? ::copysignf(kLargest, value) : value; };
+    return pack<kType>(clamped(low), clamped(high));
   } else {
     u32 pair;
     asm("cvt.rn.satfinite.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
@@ -75,8 +111,12 @@ SNAPFIT_DEVICE float2 unpack(u32 pair) {
 }
 
 SNAPFIT_DEVICE u32 to_tf32(float value) {
-  u32 bits;
-  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
+  u32 bits = 0;
+  if constexpr (kOnTuring) {
+    __trap();
+  } else {
+    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
+  }
   return bits;
 }
 
@@ -93,7 +133,17 @@ SNAPFIT_DEVICE void mma(float (&sum)[4], const u32 (&a)[4], u32 b0, u32 b1) {
   asm("mma.sync.aligned." kind ".f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
       : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])                              \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
-  if constexpr (kType == Precision::bf16) {
+  if constexpr (kOnTuring && kType != Precision::fp16) {
+    __trap();
+  } else if constexpr (kOnTuring) {
+    // Its products are half as deep.
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
+          : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
+          : "r"(a[2 * half]), "r"(a[2 * half + 1]), "r"(half == 0 ? b0 : b1));
+    }
+  } else if constexpr (kType == Precision::bf16) {
     SNAPFIT_MMA("m16n8k16.row.col.f32.bf16.bf16");
   } else if constexpr (kType == Precision::fp16) {
     SNAPFIT_MMA("m16n8k16.row.col.f32.f16.f16");
@@ -139,30 +189,58 @@ SNAPFIT_DEVICE u32 transpose_matrix(u32 pair) {
 
 // ---- Copies from global to shared memory that a thread need not wait for
 
+/// Turing's copies go through registers, and are done at once. Knowing both spaces lets the compiler start a thread's
+/// later loads before this store.
+template <class T>
+SNAPFIT_DEVICE void copy_now(void* shared, const void* global, bool valid = true) {
+  __builtin_assume(__isShared(shared));
+  T value{};
+  if (valid) value = *known_global(static_cast<const T*>(global));
+  *static_cast<T*>(shared) = value;
+}
+
 /// Copies 16 aligned bytes.
 SNAPFIT_DEVICE void copy_async(void* shared, const void* global) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(shared)), "l"(global) : "memory");
+  if constexpr (kOnTuring) {
+    copy_now<uint4>(shared, global);
+  } else {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(shared)), "l"(global) : "memory");
+  }
 }
 
 /// As `copy_async`, but writes zeros and reads nothing unless `valid`.
 SNAPFIT_DEVICE void copy_async_or_zero(void* shared, const void* global, bool valid) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(shared)), "l"(global),
-               "r"(valid ? 16 : 0)
-               : "memory");
+  if constexpr (kOnTuring) {
+    copy_now<uint4>(shared, global, valid);
+  } else {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(shared)), "l"(global),
+                 "r"(valid ? 16 : 0)
+                 : "memory");
+  }
 }
 
 /// Copies 4 aligned bytes.
 SNAPFIT_DEVICE void copy_word_async(void* shared, const void* global) {
-  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared_address(shared)), "l"(global) : "memory");
+  if constexpr (kOnTuring) {
+    copy_now<u32>(shared, global);
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared_address(shared)), "l"(global) : "memory");
+  }
 }
 
 /// Closes a group of this thread's copies.
-SNAPFIT_DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+SNAPFIT_DEVICE void commit_copies() {
+  if constexpr (!kOnTuring) asm volatile("cp.async.commit_group;" ::: "memory");
+}
 
 /// Waits for all but the newest `kPending` of this thread's groups.
 template <int kPending>
 SNAPFIT_DEVICE void wait_for_copies() {
-  asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
+  if constexpr (kOnTuring) {
+    asm volatile("" ::: "memory");  // What was copied as words may now be read as any type.
+  } else {
+    asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
+  }
 }
 
 // ---- Counters that blocks wait on
@@ -233,13 +311,16 @@ SNAPFIT_DEVICE void expect_bytes(Mbarrier* mbarrier, u32 bytes) {
 }
 
 /// Waits for the end of phase number `phase`, counted from 0. Only its lowest bit is used.
+/// The bytes come from other blocks, so it acquires at the cluster's scope.
 SNAPFIT_DEVICE void wait_for_mbarrier(Mbarrier* mbarrier, u32 phase) {
   u32 done;
   do {
-    asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
-                 : "=r"(done)
-                 : "r"(shared_address(mbarrier)), "r"(phase & 1)
-                 : "memory");
+    asm volatile(
+        "{.reg .pred p; mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [%1], %2;"
+        "selp.u32 %0, 1, 0, p;}"
+        : "=r"(done)
+        : "r"(shared_address(mbarrier)), "r"(phase & 1)
+        : "memory");
   } while (done == 0);
 }
 

@@ -7,12 +7,9 @@ namespace snapfit::gpu {
 
 inline constexpr u32 kAllLanes = 0xffffffffU;
 
-SNAPFIT_DEVICE int thread_index() {
-  __builtin_assume(threadIdx.x < 1024);  // spares signed division its corrections
-  return static_cast<int>(threadIdx.x);
-}
-SNAPFIT_DEVICE int lane_index() { return static_cast<int>(threadIdx.x % 32); }
-SNAPFIT_DEVICE int warp_index() { return static_cast<int>(threadIdx.x / 32); }
+SNAPFIT_DEVICE int thread_index() { return static_cast<int>(thread_id()); }
+SNAPFIT_DEVICE int lane_index() { return static_cast<int>(thread_id() % 32); }
+SNAPFIT_DEVICE int warp_index() { return static_cast<int>(thread_id() / 32); }
 
 /// Groups of `kLanes` neighbouring lanes, as the `Lanes` of a loss. The whole warp must take part.
 template <int kLanes>

@@ -17,6 +17,8 @@ inline u32 shared_address(const void* pointer) {
   return static_cast<u32>(static_cast<const char*>(pointer) - dynamic_shared());
 }
 
+inline u32 thread_id() { return threadIdx.x; }
+
 template <class T>
 T* known_global(T* pointer) {
   return pointer;
