@@ -18,14 +18,15 @@ def forward(layers: list[Layer], weights: Iterator[jax.Array], h: jax.Array) -> 
         if name == "dense":
             h = h.reshape(len(h), -1) @ next(weights).astype(dtype).T + next(weights).astype(dtype)
         elif name == "conv":
-            pad = [(padding(arguments), padding(arguments))] * 2
+            pad = [(padding(arguments), padding(arguments))] * (h.ndim - 2)
             kernel, bias = next(weights).astype(dtype), next(weights).astype(dtype)
-            h = jax.lax.conv_general_dilated(h, kernel, (1, 1), pad, dimension_numbers=("NHWC", "OIHW", "NHWC")) + bias
+            orders = ("NHWC", "OIHW", "NHWC") if h.ndim == 4 else ("NWC", "OIW", "NWC")
+            h = jax.lax.conv_general_dilated(h, kernel, [1] * len(pad), pad, dimension_numbers=orders) + bias
         elif name in ("batchnorm", "layernorm"):
             normal = jax.nn.standardize(h.astype(jnp.float32), tuple(range(h.ndim - 1)) if name == "batchnorm" else -1)
             h = (normal * next(weights) + next(weights)).astype(dtype)
         elif name == "maxpool":
-            window = (1, arguments[0], arguments[0], 1)
+            window = (1, *[arguments[0]] * (h.ndim - 2), 1)
             h = jax.lax.reduce_window(h, -jnp.inf, jax.lax.max, window, window, "VALID")
         elif name == "flatten":
             h = h.reshape(len(h), -1)

@@ -35,13 +35,14 @@ class Trainer:
             if name == "dense":
                 h = F.linear(h.flatten(1), next(weights).to(self.dtype), next(weights).to(self.dtype))
             elif name == "conv":
-                h = F.conv2d(h, next(weights).to(self.dtype), next(weights).to(self.dtype), padding=padding(arguments))
+                conv = F.conv2d if h.dim() == 4 else F.conv1d
+                h = conv(h, next(weights).to(self.dtype), next(weights).to(self.dtype), padding=padding(arguments))
             elif name == "batchnorm":
                 h = F.batch_norm(h, None, None, next(weights), next(weights), training=True)
             elif name == "layernorm":
                 h = F.layer_norm(h, h.shape[-1:], next(weights).to(self.dtype), next(weights).to(self.dtype))
             elif name == "maxpool":
-                h = F.max_pool2d(h, arguments[0])
+                h = (F.max_pool2d if h.dim() == 4 else F.max_pool1d)(h, arguments[0])
             elif name == "flatten":
                 h = h.flatten(1)
             elif name == "residual":

@@ -35,9 +35,10 @@ def parse(text: str) -> list[Layer]:
                 layers.append(("residual", block()))
                 continue
             name, _, arguments = token.partition("(")
-            if name == "dropout" or "stride" in arguments or (name == "maxpool" and "," in arguments):
+            has_steps = "stride" in arguments or "dilation" in arguments or ("pool" in name and "," in arguments)
+            if name in ("dropout", "fourier", "hashgrid") or has_steps:
                 raise ValueError(f"this timer does not support {token}")
-            layers.append((name, [int(number) for number in re.findall(r"\d+", arguments)]))
+            layers.append((name.removesuffix("1d"), [int(number) for number in re.findall(r"\d+", arguments)]))
         return layers
 
     return block()
@@ -52,7 +53,7 @@ def initialise(layers: list[Layer], shape: list[int], weights: list[np.ndarray])
     random = np.random.default_rng(len(weights))
     for name, arguments in layers:
         if name in ("dense", "conv"):
-            fan_in = [shape[0], arguments[1], arguments[1]] if name == "conv" else [math.prod(shape)]
+            fan_in = [shape[0], *[arguments[1]] * (len(shape) - 1)] if name == "conv" else [math.prod(shape)]
             weight = random.normal(0, math.sqrt(2 / math.prod(fan_in)), [arguments[0], *fan_in])
             weights += [weight.astype(np.float32), np.zeros(arguments[0], np.float32)]
             sides = [side + 2 * padding(arguments) - arguments[1] + 1 for side in shape[1:] if name == "conv"]

@@ -33,6 +33,10 @@ int run_export(const ExportFlags& flags) {
     write_atomically(path, content);
     flags.output.notices()(formatted("wrote {} ({})", path, bytes_text(content.size())));
   }
+  if (flags.c.empty()) return 0;
+  const CFootprint footprint = c_footprint(model);
+  flags.output.notices()(formatted("{} takes about {} of flash beside its code, and {} of RAM", flags.c,
+                                   bytes_text(footprint.flash_bytes), bytes_text(footprint.ram_bytes)));
   return 0;
 }
 

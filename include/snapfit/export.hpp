@@ -1,6 +1,7 @@
 // A model in forms that run without snapfit. Both hold its encoding, and every member of an ensemble.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,14 @@ std::string to_onnx(const Model& model, const OnnxOptions& options = {});
 
 /// One C99 file that needs only libm and allocates nothing. Its public names begin with `prefix`.
 std::string to_c(const Model& model, const std::string& prefix = "model");
+
+/// What the file of `to_c` takes on a device, apart from its code, which is a few kilobytes.
+struct CFootprint {
+  std::size_t flash_bytes = 0;  ///< Its constants: weights, scaling and names.
+  std::size_t ram_bytes = 0;    ///< The scratch memory of one prediction.
+};
+
+CFootprint c_footprint(const Model& model);
 
 /// Writes what either gave. Like `Model::save`, it replaces `path` atomically.
 void save_export(const std::string& path, std::string_view content);

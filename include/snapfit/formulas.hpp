@@ -61,7 +61,7 @@ struct OffsetFormula {
 
 /// A prediction is the mean of the members' values.
 struct Formulas {
-  std::vector<ColumnFormula> columns{};  ///< Empty for images.
+  std::vector<ColumnFormula> columns{};  ///< Empty for images and signals.
   std::vector<InputFormula> inputs{};
   double largest_input = 0;
   Division division = Division::none;
@@ -77,6 +77,10 @@ struct Formulas {
   std::optional<OffsetFormula> offset{};
   double least_probability = 0;
   double most_probability = 1;
+
+  /// For signals: a channel's x becomes (x - center) / scale.
+  std::vector<double> channel_centers{};
+  std::vector<double> channel_scales{};
 };
 
 /// Throws InputError, naming the columns, if the model reads categories that are not numbers.

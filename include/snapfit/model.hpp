@@ -22,6 +22,7 @@ struct ModelParts;
 /// `accuracy` and `log_loss` for classes; `rmse`, `mae` and `r2` for regression, with `loss` as well if
 /// that is quantile, Poisson or Gaussian, and `coverage` between the outermost of several quantiles. Two classes also
 /// get `auc` and `average_precision`, where the rows have both; `Model::evaluate` adds those for any classes.
+/// Regression's scores on test rows, and those of `evaluate`, also have `max_error` and `relative_error`.
 using Metrics = std::map<std::string, double>;
 
 /// What it takes to judge some `Metrics`.

@@ -10,7 +10,8 @@
 
 namespace snapfit {
 
-/// The sizes of one row: {features}, {height, width} or {channels, height, width}.
+/// The sizes of one row: {features}, {height, width} or {channels, height, width}. To a network with layers for
+/// signals, two sizes are {channels, length}.
 using Shape = std::vector<int>;
 
 enum class LayerKind {
@@ -28,6 +29,11 @@ enum class LayerKind {
   flatten,
   softmax,
   prelu,
+  conv1d,
+  maxpool1d,
+  avgpool1d,
+  fourier,
+  hashgrid,
 };
 
 /// A learned vector of `size` numbers for each of a column's categories.
@@ -37,10 +43,20 @@ struct Embedding {
   bool operator==(const Embedding&) const = default;
 };
 
+/// Grids of learned vectors over the unit cube. Level l has floor(base * growth^l) cells along each input.
+struct HashGrid {
+  int levels = 16;
+  int features = 2;     ///< In each vector: 1, 2, 4 or 8.
+  int entries = 32768;  ///< A power of two. A level with more corners than this shares vectors by a hash.
+  int base = 16;
+  double growth = 1.5;
+  bool operator==(const HashGrid&) const = default;
+};
+
 /// Make these with the functions in `snapfit::layers`.
 struct Layer {
   LayerKind kind = LayerKind::flatten;
-  int units = 0;  ///< A dense layer's outputs, or a convolution's channels.
+  int units = 0;  ///< A dense layer's outputs, a convolution's channels, or the frequencies of `fourier`.
   int kernel = 0;
   int stride = 0;
   int pad = 0;
@@ -48,7 +64,9 @@ struct Layer {
   Activation activation = Activation::identity;
   std::vector<Embedding> embeddings{};
   std::vector<Layer> body{};  ///< A residual block's layers.
-  float argument = 1;         ///< Of an activation that takes one.
+  float argument = 1;         ///< Of an activation that takes one, or the sigma of `fourier`.
+  int dilation = 1;
+  HashGrid grid{};
 
   bool operator==(const Layer&) const = default;
 };
@@ -63,6 +81,17 @@ Layer maxpool(int kernel, int stride);
 Layer avgpool(int kernel);
 Layer avgpool(int kernel, int stride);
 Layer globalavgpool();
+/// These three make the network read its rows as signals, of channels x length.
+Layer conv1d(int channels, int kernel, int stride = 1, int pad = 0, int dilation = 1);
+Layer maxpool1d(int kernel);
+Layer maxpool1d(int kernel, int stride);
+Layer avgpool1d(int kernel);
+Layer avgpool1d(int kernel, int stride);
+/// Must come first. Gives sin(2 pi B x) and then cos(2 pi B x). B is drawn with the deviation `sigma`, and never
+/// learns.
+Layer fourier(int frequencies, float sigma = 1);
+/// Must come first, on 1 to 4 inputs. Gives each level's vector, interpolated at the row's point.
+Layer hashgrid(const HashGrid& grid);
 Layer batchnorm();
 /// Normalises over everything in a row, with a weight and a bias for each value.
 Layer layernorm();

@@ -31,6 +31,8 @@ struct Runtime {
   /// Hears why an automatic choice left a GPU or an engine that failed. If it is empty, the `notify` of the options
   /// that hold this runtime does.
   Notify on_fallback{};
+  /// Automatic precision on a GPU is then fp16, which has three more bits than bf16 and less range.
+  bool prefer_fp16 = false;
 };
 
 /// What really ran.

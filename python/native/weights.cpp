@@ -43,6 +43,9 @@ nb::list describe_layers(const std::vector<Layer>& layers) {
     fields["kernel"] = layer.kernel;
     fields["stride"] = layer.stride;
     fields["pad"] = layer.pad;
+    fields["dilation"] = layer.dilation;
+    const HashGrid& grid = layer.grid;
+    fields["grid"] = nb::make_tuple(grid.levels, grid.features, grid.entries, grid.base, grid.growth);
     fields["rate"] = layer.rate;
     fields["argument"] = layer.argument;
     fields["tables"] = layer.embeddings.size();
@@ -69,6 +72,8 @@ nb::dict describe_formulas(const Model& model) {
   fields["largest_input"] = formulas.largest_input;
   fields["division"] = kDivisions.at(static_cast<std::size_t>(formulas.division));
   fields["channels_last"] = formulas.channels_last;
+  fields["channel_centers"] = formulas.channel_centers;
+  fields["channel_scales"] = formulas.channel_scales;
   fields["input"] = formulas.input;
   fields["layers"] = describe_layers(formulas.network.layers());
   fields["output"] = kOutputKinds.at(static_cast<std::size_t>(formulas.output));

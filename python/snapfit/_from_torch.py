@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from ._errors import InputError
-from .nn import Embed, FlatLinear, Residual, Sine
+from .nn import Embed, FlatLinear, Fourier, HashGrid, Residual, Sine
 
 PLAIN: dict[type, str] = {
     nn.Identity: "identity",
@@ -29,12 +29,29 @@ WITH_ARGUMENT: dict[type, tuple[str, str]] = {
     Sine: ("sin", "w"),
 }
 
+POOLS: dict[type, str] = {
+    nn.MaxPool2d: "maxpool",
+    nn.AvgPool2d: "avgpool",
+    nn.MaxPool1d: "maxpool1d",
+    nn.AvgPool1d: "avgpool1d",
+}
+
 _NORM = {"eps": [1e-5]}
 _BATCH_NORM = _NORM | {"track_running_stats": [True]}
-_ONES, _ZEROS = [1, (1, 1)], [0, (0, 0)]
+_ONES, _ZEROS = [1, (1,), (1, 1)], [0, (0,), (0, 0)]
+_MAX_POOL: dict[str, list[Any]] = {
+    "padding": _ZEROS,
+    "dilation": _ONES,
+    "ceil_mode": [False],
+    "return_indices": [False],
+}
 _FIXED: dict[type, dict[str, list[Any]]] = {
     nn.Conv2d: {"dilation": _ONES, "groups": [1], "padding_mode": ["zeros"]},
-    nn.MaxPool2d: {"padding": _ZEROS, "dilation": _ONES, "ceil_mode": [False], "return_indices": [False]},
+    nn.Conv1d: {"groups": [1], "padding_mode": ["zeros"]},
+    nn.MaxPool2d: _MAX_POOL,
+    nn.MaxPool1d: _MAX_POOL,
+    nn.AvgPool1d: {"padding": _ZEROS, "ceil_mode": [False]},
+    nn.AdaptiveAvgPool1d: {"output_size": _ONES},
     nn.AvgPool2d: {"padding": _ZEROS, "ceil_mode": [False], "divisor_override": [None]},
     nn.AdaptiveAvgPool2d: {"output_size": _ONES},
     nn.BatchNorm1d: _BATCH_NORM,
@@ -51,6 +68,7 @@ _FIXED: dict[type, dict[str, list[Any]]] = {
 """The arguments that snapfit's layers do not have, with the values that mean what those layers do."""
 
 _FOR_IMAGES = (nn.Conv2d, nn.MaxPool2d, nn.AvgPool2d, nn.AdaptiveAvgPool2d, nn.BatchNorm2d)
+_FOR_SIGNALS = (nn.Conv1d, nn.MaxPool1d, nn.AvgPool1d)
 # On an image, these work along one axis only.
 _FOR_FEATURES = (nn.Linear, nn.BatchNorm1d, nn.Softmax, nn.LogSoftmax)
 
@@ -65,6 +83,7 @@ class Translation:
         self._changes: dict[str, list[str]] = {}
         self._seen: set[int] = set()
         self._flat = input_shape is None or len(input_shape) == 1
+        self._signals = any(type(each) in _FOR_SIGNALS for each in module.modules())
         self._shape = input_shape
         self._may_show_shape = True
         self.text = self._block(_layers_of("", module), "")
@@ -91,10 +110,9 @@ class Translation:
             return f"dropout({float(layer.p)})"
         if kind in (nn.Softmax, nn.LogSoftmax):
             return "softmax"
-        if kind in (nn.MaxPool2d, nn.AvgPool2d):
-            name = "maxpool" if kind is nn.MaxPool2d else "avgpool"
-            return f"{name}({_side(path, layer, 'kernel_size')},{_side(path, layer, 'stride')})"
-        if kind is nn.AdaptiveAvgPool2d:
+        if kind in POOLS:
+            return f"{POOLS[kind]}({_side(path, layer, 'kernel_size')},{_side(path, layer, 'stride')})"
+        if kind in (nn.AdaptiveAvgPool2d, nn.AdaptiveAvgPool1d):
             return "globalavgpool"
         if kind is Residual:
             return f"residual({self._block(_children_of(path, layer), key)})"
@@ -110,14 +128,17 @@ class Translation:
             self._show_shape([layer.in_features])
             self._flat = True
             return f"dense({layer.out_features})"
-        if kind is nn.Conv2d:
+        if kind in (nn.Conv2d, nn.Conv1d):
             self._take(path, layer, key, "weight", "bias")
-            kernel, stride = _side(path, layer, "kernel_size"), _side(path, layer, "stride")
-            if layer.padding == "same" and kernel % 2 == 0:
-                _refuse(path, layer, "padding='same' is uneven round a kernel of even size")
-            named = {"same": kernel // 2, "valid": 0}
-            pad = named[layer.padding] if layer.padding in named else _side(path, layer, "padding")
-            return f"conv({layer.out_channels},{kernel},{stride},{pad})"
+            return _convolution(path, layer)
+        if kind is Fourier:
+            self._take(path, layer, key, "frequencies")
+            self._show_shape([layer.in_features])
+            return f"fourier({len(layer.frequencies)},{float(layer.sigma)})"
+        if kind is HashGrid:
+            self._take(path, layer, key, "weight")
+            self._show_shape([layer.in_features])
+            return f"hashgrid({layer.levels},{layer.features},{layer.entries},{layer.base},{float(layer.growth)})"
         if kind in (nn.BatchNorm1d, nn.BatchNorm2d):
             self._take(path, layer, key, "weight", "bias", "running_mean", "running_var")
             if layer.momentum != 0.1:
@@ -153,8 +174,14 @@ class Translation:
                 _refuse(path, layer, f"{argument}={value!r} is not supported, only {allowed[0]!r}")
         if kind in _FOR_IMAGES and self._flat:
             _refuse(path, layer, "it needs images: give `input_shape` as (channels, height, width)")
-        if kind in _FOR_FEATURES and not self._flat:
-            _refuse(path, layer, "it gets images, and needs a Flatten before it")
+        if kind in _FOR_IMAGES and self._signals:
+            _refuse(path, layer, "it is for images, but the module has layers for signals")
+        if kind in (*_FOR_SIGNALS, nn.AdaptiveAvgPool1d) and (self._flat or len(self._shape or ()) != 2):
+            _refuse(path, layer, "it needs signals: give `input_shape` as (channels, length)")
+        if kind is nn.AdaptiveAvgPool1d and not self._signals:
+            _refuse(path, layer, "only a Conv1d, a MaxPool1d or an AvgPool1d makes snapfit read its rows as signals")
+        if kind in _FOR_FEATURES and not self._flat and not (self._signals and kind is nn.BatchNorm1d):
+            _refuse(path, layer, f"it gets {'signals' if self._signals else 'images'}, and needs a Flatten before it")
 
     def _show_shape(self, shape: list[int]) -> None:
         if self._shape is None and self._may_show_shape:
@@ -203,6 +230,17 @@ def _children_of(path: str, block: nn.Module) -> Iterator[tuple[str, nn.Module]]
     # `named_children` would skip a module that is used twice.
     for name, child in block._modules.items():
         yield from _layers_of(f"{path}.{name}" if path else name, child)
+
+
+def _convolution(path: str, layer: Any) -> str:
+    kernel, stride, dilation = (_side(path, layer, name) for name in ("kernel_size", "stride", "dilation"))
+    reach = dilation * (kernel - 1)
+    if layer.padding == "same" and reach % 2 == 1:
+        _refuse(path, layer, "padding='same' is uneven round a kernel of even size")
+    named = {"same": reach // 2, "valid": 0}
+    pad = named[layer.padding] if layer.padding in named else _side(path, layer, "padding")
+    shared = f"{layer.out_channels},{kernel},{stride},{pad}"
+    return f"conv({shared})" if type(layer) is nn.Conv2d else f"conv1d({shared},{dilation})"
 
 
 def _side(path: str, layer: nn.Module, argument: str) -> int:

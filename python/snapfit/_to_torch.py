@@ -7,12 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from ._errors import InputError
-from ._from_torch import PLAIN, WITH_ARGUMENT
-from .nn import Embed, FlatLinear, Residual
+from ._from_torch import PLAIN, POOLS, WITH_ARGUMENT
+from .nn import Embed, FlatLinear, Fourier, HashGrid, Residual
 
 Fields = dict[str, Any]
 
 _PLAIN = {name: kind for kind, name in PLAIN.items()}
+_POOLS = {name: kind for kind, name in POOLS.items()}
 _WITH_ARGUMENT = {name: kind for kind, (name, _) in WITH_ARGUMENT.items()}
 
 
@@ -23,7 +24,8 @@ class Predictor(nn.Module):
         self, formulas: Fields, members: list[Fields], task: str, order: list[int], places: list[int], width: int
     ) -> None:
         super().__init__()
-        self.encode = EncodeColumns(formulas, places, width) if formulas["columns"] else EncodeImages(formulas)
+        encode_arrays = EncodeSignals if formulas["channel_scales"] else EncodeImages
+        self.encode = EncodeColumns(formulas, places, width) if formulas["columns"] else encode_arrays(formulas)
         # A new layer draws weights, which must not move the caller's random stream.
         with torch.random.fork_rng(devices=[]):
             self.members = nn.ModuleList(_Builder(formulas, weights).network() for weights in members)
@@ -46,6 +48,8 @@ class _Builder:
     def __init__(self, formulas: Fields, weights: Fields) -> None:
         self._layers = formulas["layers"]
         self._flat = len(formulas["input"]) == 1
+        self._signals = bool(formulas["channel_scales"])
+        self._inputs = formulas["input"][0]
         self._weights = weights
 
     def network(self) -> nn.Sequential:
@@ -63,18 +67,24 @@ class _Builder:
             return _PLAIN[name]()
         if name in _WITH_ARGUMENT:
             return _WITH_ARGUMENT[name](layer["argument"])
+        if name in _POOLS:
+            return _POOLS[name](layer["kernel"], layer["stride"])
         shape: Any = self._weights[key + "weight"].shape if key + "weight" in self._weights else ()
         match name:
             case "dense":
                 return (nn.Linear if was_flat else FlatLinear)(shape[1], shape[0])
             case "conv":
                 return nn.Conv2d(shape[1], shape[0], layer["kernel"], layer["stride"], layer["pad"])
-            case "maxpool" | "avgpool":
-                return (nn.MaxPool2d if name == "maxpool" else nn.AvgPool2d)(layer["kernel"], layer["stride"])
+            case "conv1d":
+                return nn.Conv1d(shape[1], shape[0], layer["kernel"], layer["stride"], layer["pad"], layer["dilation"])
+            case "fourier":
+                return Fourier(self._inputs, len(self._weights[key + "frequencies"]), layer["argument"])
+            case "hashgrid":
+                return HashGrid(self._inputs, *layer["grid"])
             case "globalavgpool":
-                return nn.AdaptiveAvgPool2d(1)
+                return (nn.AdaptiveAvgPool1d if self._signals else nn.AdaptiveAvgPool2d)(1)
             case "batchnorm":
-                return (nn.BatchNorm1d if was_flat else nn.BatchNorm2d)(shape[0])
+                return (nn.BatchNorm1d if was_flat or self._signals else nn.BatchNorm2d)(shape[0])
             case "layernorm":
                 return nn.LayerNorm(shape)
             case "prelu":
@@ -202,6 +212,21 @@ class EncodeImages(nn.Module):
                 f"the model takes images of the shape {self.shape}, but the tensor is {tuple(given.shape)}"
             )
         return given.reshape(-1, *self.shape)
+
+
+class EncodeSignals(nn.Module):
+    def __init__(self, formulas: Fields) -> None:
+        super().__init__()
+        self.shape = tuple(formulas["input"])
+        self.register_buffer("centers", _doubles(formulas["channel_centers"])[:, None])
+        self.register_buffer("scales", _doubles(formulas["channel_scales"])[:, None])
+
+    def forward(self, given: Tensor) -> Tensor:
+        if tuple(given.shape[1:]) not in (self.shape, (math.prod(self.shape),)):
+            raise InputError(
+                f"the model takes signals of the shape {self.shape}, but the tensor is {tuple(given.shape)}"
+            )
+        return (given.reshape(-1, *self.shape) - self.centers) / self.scales
 
 
 class DecodeValues(nn.Module):

@@ -1,5 +1,6 @@
 #include "model/graph.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/format.hpp"
@@ -7,6 +8,32 @@
 #include "snapfit/names.hpp"
 
 namespace snapfit {
+namespace {
+
+bool is_for_signals(const Layer& layer) {
+  return layer.kind == LayerKind::conv1d || layer.kind == LayerKind::maxpool1d || layer.kind == LayerKind::avgpool1d ||
+         std::ranges::any_of(layer.body, is_for_signals);
+}
+
+}  // namespace
+
+bool takes_signals(const Network& network) { return std::ranges::any_of(network.layers(), is_for_signals); }
+
+bool takes_points(const Network& network) {
+  if (network.empty()) return false;
+  const LayerKind first = network.layers().front().kind;
+  return first == LayerKind::fourier || first == LayerKind::hashgrid;
+}
+
+Shape signal_shape(const Shape& input) {
+  if (input.size() == 1) return {1, input[0]};
+  // Readers take two sizes for an image of one channel.
+  if (input.size() == 3 && input[0] == 1) return {input[1], input[2]};
+  if (input.size() != 2) {
+    fail("the model has layers for signals, so its rows must be channels x length, not {}", shape_text(input));
+  }
+  return input;
+}
 
 double Graph::products() const {
   double total = 0;
@@ -27,7 +54,7 @@ Graph build_graph(const Network& network, const Shape& input, std::optional<Loss
   } else if (!used.empty() && used.back() == layers::sigmoid() && loss == Loss::binary_cross_entropy) {
     used.pop_back();
   }
-  GraphBuilder builder(input);
+  GraphBuilder builder(input, takes_signals(network));
   builder.add_layers(used);
   return std::move(builder).finish();
 }

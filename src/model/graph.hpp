@@ -10,7 +10,7 @@
 
 namespace snapfit {
 
-enum class ParameterRole { weight, bias, scale, embedding, running_mean, running_variance };
+enum class ParameterRole { weight, bias, scale, embedding, running_mean, running_variance, grid, frequency };
 
 struct ParameterTensor {
   std::string name;  ///< Its key in the matching torch.nn.Sequential, such as "2.weight".
@@ -19,7 +19,7 @@ struct ParameterTensor {
   int node = 0;
   int offset = 0;
   int size = 0;
-  float initial = 0;  ///< What every value starts as, unless they are drawn at random.
+  float initial = 0;  ///< What every value starts as, or the size of a grid's or frequencies' random values.
 
   /// Of a weight: the inputs of one unit, and the outputs that one input reaches.
   [[nodiscard]] int fan_in() const { return size / shape[0]; }
@@ -34,7 +34,7 @@ struct Graph {
   std::vector<EmbeddedColumn> embedded;
   std::vector<ParameterTensor> tensors;
   int trainable = 0;   ///< The optimizer updates this many values, from the first.
-  int parameters = 0;  ///< Running statistics fill the rest.
+  int parameters = 0;  ///< Running statistics and fixed frequencies fill the rest.
 
   [[nodiscard]] int outputs() const { return nodes.back().output.size(); }
   [[nodiscard]] Extent tensor_extent(int tensor) const {
@@ -43,6 +43,15 @@ struct Graph {
   /// The multiply-adds in one row's forward pass.
   [[nodiscard]] double products() const;
 };
+
+/// Whether it has a layer for signals, and so reads its rows as channels x length.
+bool takes_signals(const Network& network);
+
+/// Whether it starts with a layer that takes its inputs for a point in the unit cube.
+bool takes_points(const Network& network);
+
+/// `input` as {channels, length}. Throws InputError if it is an image of several channels.
+Shape signal_shape(const Shape& input);
 
 /// Throws InputError, naming the layer, if the shapes do not fit. A final softmax is left to
 /// cross-entropy, and a final sigmoid to binary cross-entropy when that is the `loss`.

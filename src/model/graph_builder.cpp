@@ -16,7 +16,7 @@ double product(const Shape& shape) {
   return result;
 }
 
-Extent extent_of(const Shape& shape) {
+Extent extent_of(const Shape& shape, bool signals) {
   if (shape.empty() || shape.size() > 3 || std::ranges::min(shape) < 1) {
     fail("a row must have one to three positive sizes, not [{}]", shape_text(shape));
   }
@@ -24,6 +24,7 @@ Extent extent_of(const Shape& shape) {
     fail("a row of {} has more than {} values", shape_text(shape), limits::kValuesPerRow);
   }
   if (shape.size() == 1) return {shape[0], 1, 1};
+  if (signals) return {shape[0], 1, shape[1]};
   return shape.size() == 2 ? Extent{1, shape[0], shape[1]} : Extent{shape[0], shape[1], shape[2]};
 }
 
@@ -34,7 +35,10 @@ std::string label_of(const Layer& layer) {
 
 }  // namespace
 
-GraphBuilder::GraphBuilder(const Shape& input) : extent_(extent_of(input)), flat_(input.size() == 1) {
+GraphBuilder::GraphBuilder(const Shape& input, bool signals)
+    : signals_(signals),
+      extent_(extent_of(signals ? signal_shape(input) : input, signals)),
+      flat_(!signals && input.size() == 1) {
   graph_.input = extent_;
 }
 
@@ -67,7 +71,8 @@ Graph GraphBuilder::finish() && {
 }
 
 Shape GraphBuilder::shape() const {
-  return flat_ ? Shape{extent_.size()} : Shape{extent_.channels, extent_.height, extent_.width};
+  if (flat_) return {extent_.size()};
+  return signals_ ? Shape{extent_.channels, extent_.width} : Shape{extent_.channels, extent_.height, extent_.width};
 }
 
 void GraphBuilder::take_features_as_channels() {
@@ -87,20 +92,24 @@ Node& GraphBuilder::start(const Layer& layer, Operation operation) {
 }
 
 void GraphBuilder::set_output(const Shape& shape) {
-  graph_.nodes.back().output = extent_ = extent_of(shape);
+  graph_.nodes.back().output = extent_ = extent_of(shape, signals_);
   flat_ = shape.size() == 1;
 }
 
 void GraphBuilder::slide(int channels, Window window) {
+  if (flat_ && signals_) fail("it needs a signal, but gets {} plain features", extent_.size());
   if (flat_)
     fail("it needs an image, but gets {} plain features (is {} missing?)", extent_.size(), "input-shape"_option);
-  const int spare_height = extent_.height + 2 * window.pad - window.height;
-  const int spare_width = extent_.width + 2 * window.pad - window.width;
+  const int spare_height = extent_.height + 2 * window.y_pad - window.height;
+  const int spare_width = extent_.width + 2 * window.x_pad - window.span();
+  if (signals_ && spare_width < 0)
+    fail("its window spans {} samples, but its input has only {}", window.span(), extent_.width + 2 * window.x_pad);
   if (spare_height < 0 || spare_width < 0) {
     fail("its window is larger than its input of {}x{} pixels", extent_.height, extent_.width);
   }
   graph_.nodes.back().window = window;
-  set_output({channels, spare_height / window.stride + 1, spare_width / window.stride + 1});
+  const int width = spare_width / window.stride + 1;
+  set_output(signals_ ? Shape{channels, width} : Shape{channels, spare_height / window.stride + 1, width});
 }
 
 void GraphBuilder::add_activation(const Layer& layer) {

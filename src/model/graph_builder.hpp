@@ -11,7 +11,8 @@ namespace snapfit {
 
 class GraphBuilder {
  public:
-  explicit GraphBuilder(const Shape& input);
+  /// With `signals`, rows that are not flat have the two sizes channels and length.
+  GraphBuilder(const Shape& input, bool signals);
 
   /// Adds a network, or from a definition its layer's body. Returns the tensor before them, which they leave as it is.
   int add_layers(const std::vector<Layer>& layers);
@@ -21,6 +22,7 @@ class GraphBuilder {
   [[nodiscard]] const Extent& extent() const { return extent_; }
   [[nodiscard]] Shape shape() const;
   [[nodiscard]] bool is_flat() const { return flat_; }
+  [[nodiscard]] bool has_signals() const { return signals_; }
   [[nodiscard]] bool is_first_layer() const { return graph_.nodes.empty() && keys_.size() == 1; }
 
   void flatten() { flat_ = true; }
@@ -37,8 +39,7 @@ class GraphBuilder {
   /// Joins the node, or starts one if it cannot.
   void add_activation(const Layer& layer);
 
-  /// Returns the tensor's offset. `name` is its name in PyTorch's module. Weights and embeddings are drawn at random,
-  /// and other values start as `initial`.
+  /// Returns the tensor's offset. `name` is its name in PyTorch's module. `ParameterTensor` says what `initial` is.
   int add_parameters(std::string_view name, const Shape& shape, ParameterRole role, float initial = 0);
   /// Values that no optimizer updates. A node's lie together, from its `statistics`.
   void add_statistics(std::string_view name, const Shape& shape, ParameterRole role, float initial);
@@ -50,6 +51,7 @@ class GraphBuilder {
   int place(ParameterTensor tensor);
 
   Graph graph_;
+  bool signals_;
   Extent extent_;
   bool flat_;
   bool takes_activation_ = false;

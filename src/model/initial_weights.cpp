@@ -32,6 +32,22 @@ struct Draws {
 /// Embeddings start small, so that a rare category's vector adds little noise.
 constexpr float kEmbeddingDeviation = 0.1F;
 
+/// The w of the sin(w) that follows a layer of `weights`, or that feeds it if it is the last. Otherwise 0.
+float sine_frequency(const Graph& graph, const ParameterTensor& weights) {
+  if (weights.role != ParameterRole::weight) return 0;
+  const bool reads_out = weights.node > 0 && weights.node + 1 == std::ssize(graph.nodes) &&
+                         graph.nodes[weights.node].activation != Activation::sin;
+  const ActivationFunction& function = graph.nodes[weights.node - (reads_out ? 1 : 0)].activation;
+  return function == Activation::sin ? function.argument : 0;
+}
+
+/// Sitzmann and others, 2020. The first layer spans w radians, and later ones keep the variance as He's do for ReLU.
+float siren_bound(const ParameterTensor& tensor, const ParameterTensor& weights, float frequency) {
+  const auto inputs = static_cast<float>(weights.fan_in());
+  if (tensor.role == ParameterRole::bias) return 1 / sqrt_of(inputs);
+  return weights.offset == 0 ? 1 / inputs : sqrt_of(6 / inputs) / frequency;
+}
+
 }  // namespace
 
 void draw_initial_weights(const Graph& graph, Init init, u64 seed, std::span<float> parameters) {
@@ -44,6 +60,12 @@ void draw_initial_weights(const Graph& graph, Init init, u64 seed, std::span<flo
 
     if (tensor.role == ParameterRole::embedding) {
       draws.normal(values, kEmbeddingDeviation);
+    } else if (tensor.role == ParameterRole::frequency) {
+      draws.normal(values, tensor.initial);
+    } else if (tensor.role == ParameterRole::grid) {
+      draws.uniform(values, tensor.initial);
+    } else if (const float frequency = sine_frequency(graph, weights); frequency > 0 && init == Init::he) {
+      draws.uniform(values, siren_bound(tensor, weights, frequency));
     } else if (weights.role == ParameterRole::weight && init == Init::torch) {
       draws.uniform(values, 1 / sqrt_of(static_cast<float>(weights.fan_in())));
     } else if (tensor.role != ParameterRole::weight) {

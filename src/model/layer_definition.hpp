@@ -32,6 +32,7 @@ std::span<const LayerDefinition> pooling_layers();
 std::span<const LayerDefinition> norm_layers();
 std::span<const LayerDefinition> pointwise_layers();
 std::span<const LayerDefinition> embedding_layers();
+std::span<const LayerDefinition> field_layers();
 std::span<const LayerDefinition> structure_layers();
 
 const std::vector<LayerDefinition>& layer_definitions();

@@ -40,9 +40,10 @@ Value NodeSite::parameters(int offset, const Shape& shape) const {
 Rows NodeSite::slide(std::string_view operation, std::vector<Value> more) const {
   const Window& window = node.window;
   more.insert(more.begin(), input(image_of(node.input)));
-  const std::vector<Attribute> attributes = {{"kernel_shape", Integers{window.height, window.width}},
-                                             {"strides", Integers(2, window.stride)},
-                                             {"pads", Integers(4, window.pad)}};
+  std::vector<Attribute> attributes = {{"kernel_shape", Integers{window.height, window.width}},
+                                       {"strides", Integers(2, window.stride)},
+                                       {"pads", Integers{window.y_pad, window.x_pad, window.y_pad, window.x_pad}}};
+  if (window.dilation > 1) attributes.push_back({"dilations", Integers{1, window.dilation}});
   return {out.apply(operation, more, attributes), image_of(node.output)};
 }
 

@@ -11,7 +11,7 @@ const std::vector<LayerDefinition>& layer_definitions() {
   static const std::vector<LayerDefinition> all = [] {
     std::vector<LayerDefinition> joined;
     for (const auto family : {product_layers(), pooling_layers(), norm_layers(), pointwise_layers(), embedding_layers(),
-                              structure_layers()}) {
+                              field_layers(), structure_layers()}) {
       joined.insert(joined.end(), family.begin(), family.end());
     }
     return joined;

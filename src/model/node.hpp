@@ -5,7 +5,7 @@
 
 namespace snapfit {
 
-/// The shape of one row. Plain features are channels of one pixel.
+/// The shape of one row. Plain features are channels of one pixel, and a signal is an image of one line.
 struct Extent {
   int channels = 1;
   int height = 1;
@@ -15,12 +15,17 @@ struct Extent {
   [[nodiscard]] SNAPFIT_SHARED constexpr int size() const { return channels * height * width; }
 };
 
-/// A sliding window. Only global pooling has one that is not square.
+/// A sliding window.
 struct Window {
   int height = 1;
   int width = 1;
   int stride = 1;
-  int pad = 0;
+  int x_pad = 0;
+  int y_pad = 0;
+  int dilation = 1;  ///< The distance between taps along a line. Only a convolution's can be above 1.
+
+  /// The pixels from a line's first tap to its last.
+  [[nodiscard]] SNAPFIT_SHARED constexpr int span() const { return (width - 1) * dilation + 1; }
 };
 
 /// What tuned engines plan around. Any further layer is `other`, and `Graph::layers` says which it is.
@@ -42,7 +47,7 @@ struct Node {
   float rate = 0;   ///< Of dropout.
   int weights = 0;  ///< Offsets into the parameters, which are in PyTorch's layout.
   int biases = 0;
-  int statistics = 0;  ///< Batch normalisation's running means, then its running variances.
+  int statistics = 0;  ///< What no optimizer updates, such as running means and then running variances.
   /// False up to the first node with parameters: no one needs the gradient of its input.
   bool passes_gradient = false;
 };

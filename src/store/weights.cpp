@@ -9,6 +9,7 @@
 #include "core/limits.hpp"
 #include "data/encoding/columns.hpp"
 #include "data/encoding/fit_parts.hpp"
+#include "data/encoding/signals.hpp"
 #include "snapfit/names.hpp"
 #include "trained/model_parts.hpp"
 
@@ -124,7 +125,11 @@ Model import_model(const Network& network, const Shape& input, const StateDict& 
   if (input.size() == 1 && std::cmp_greater(input.front(), limits::kColumns)) {
     fail("there are {} features, and the limit is {}", input.front(), limits::kColumns);
   }
-  take_inputs_as_given(input.size() == 2 ? Shape{1, input[0], input[1]} : input, encoding);
+  if (takes_signals(network)) {
+    take_signals_as_given(input, encoding);
+  } else {
+    take_inputs_as_given(input.size() == 2 ? Shape{1, input[0], input[1]} : input, encoding);
+  }
   encoding.overrides.missing = options.missing;
   choose_loss(network, options, encoding);
   name_targets(options, encoding);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "train/class_scores.hpp"
+#include "train/error_sizes.hpp"
 #include "train/inference.hpp"
 #include "train/metrics.hpp"
 #include "train/running_moments.hpp"
@@ -119,6 +120,7 @@ ScoreBasis basis_of(const Encoding& encoding, const EncodedRows& all, std::span<
   const std::size_t block = kBlockValues / baseline.size() + 1;
   Score score;
   QuantileCounts counts(encoding);
+  ErrorSizes errors(encoding);
   std::vector<double> values;
   for (std::size_t first = 0; first < rows.rows; first += block) {
     values.clear();
@@ -127,9 +129,11 @@ ScoreBasis basis_of(const Encoding& encoding, const EncodedRows& all, std::span<
     apply_exposures(encoding, rows, first, values);
     score = score_values(encoding, rows, values, first, score);
     counts.add(rows, first, values);
+    errors.add(rows, first, values);
   }
   basis.baseline = metrics_of(encoding, rows, score);
   counts.add_coverage(basis.baseline);
+  errors.add_to(basis.baseline);
   if (encoding.task != Task::regression) add_chance_ranking(encoding, rows, basis.baseline);
   return basis;
 }

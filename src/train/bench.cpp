@@ -69,7 +69,8 @@ Samples random_samples(const Workload& workload, const Design& design, std::size
   if (workload.pixels) {
     samples.features = random_values<u8>(rows * width, 0, [](u32 bits) { return bits >> 24; });
   } else {
-    samples.features = random_values<float>(rows * width, 0, [](u32 bits) { return to_uniform(bits) - 0.5F; });
+    const float least = takes_points(design.network) ? 0 : -0.5F;
+    samples.features = random_values<float>(rows * width, 0, [=](u32 bits) { return least + to_uniform(bits); });
   }
   const u32 classes = objective.task == Task::classification ? objective.outputs : 2;
   samples.targets = random_values<float>(rows * objective.targets, 1, [&](u32 bits) {

@@ -7,6 +7,7 @@
 #include "data/encoding/encode.hpp"
 #include "train/baseline.hpp"
 #include "train/class_scores.hpp"
+#include "train/error_sizes.hpp"
 #include "train/held_out.hpp"
 #include "train/importance.hpp"
 #include "train/inference.hpp"
@@ -85,6 +86,7 @@ Evaluation evaluation_of(const ModelParts& model, const EncodedRows& samples, bo
   const Samples labelled = with_plain_labels(encoding, samples);
   ClassScorer scorer(encoding.task, labelled, has_classes ? all.names.size() : 0);
   QuantileCounts quantiles(encoding);
+  ErrorSizes errors(encoding);
   Score score;
   each_block([&](std::size_t first, Predictions& block) {
     label_predictions(encoding, block);
@@ -92,6 +94,7 @@ Evaluation evaluation_of(const ModelParts& model, const EncodedRows& samples, bo
     score = score_values(encoding, samples, block.values, first, score);
     compare_rows(encoding, samples, first, block, evaluation);
     quantiles.add(samples, first, block.values);
+    errors.add(samples, first, block.values);
     if (has_classes) scorer.count(first, block);
     all.classes.insert(all.classes.end(), block.classes.begin(), block.classes.end());
     if (!keeps_values) return;
@@ -100,6 +103,7 @@ Evaluation evaluation_of(const ModelParts& model, const EncodedRows& samples, bo
   });
   evaluation.metrics = metrics_of(encoding, samples, score);
   quantiles.add_coverage(evaluation.metrics);
+  errors.add_to(evaluation.metrics);
   evaluation.quantiles = quantiles.scores();
   if (has_classes) {
     const auto rank = [&](std::size_t first, const Predictions& block) { scorer.rank(first, block); };

@@ -20,7 +20,8 @@ int layers_to_run(const Network& network, std::optional<int> layer) {
   const auto count = static_cast<int>(all.size());
   if (!layer) {
     for (int i = count - 1; i > 0; --i) {
-      if (all[i].kind == LayerKind::dense || all[i].kind == LayerKind::conv) return i;
+      if (all[i].kind == LayerKind::dense || all[i].kind == LayerKind::conv || all[i].kind == LayerKind::conv1d)
+        return i;
     }
     fail("\"{}\" has no hidden layer before a dense layer or a convolution: choose one with {}", network.text(),
          "layer"_option);
@@ -39,7 +40,7 @@ int layers_to_run(const Network& network, std::optional<int> layer) {
 Graph first_layers(const ModelParts& model, int count, Shape& output) {
   std::vector<Layer> kept(model.network.layers().begin(), model.network.layers().begin() + count);
   kept.push_back(layers::activation(Activation::identity));  // `flatten` alone would make no node.
-  GraphBuilder builder(input_shape(model.encoding));
+  GraphBuilder builder(input_shape(model.encoding), takes_signals(model.network));
   builder.add_layers(kept);
   output = builder.shape();
   builder.add_layers({layers::dense(1)});  // A graph is refused unless it has something to learn.
@@ -51,7 +52,8 @@ Graph first_layers(const ModelParts& model, int count, Shape& output) {
   const auto is_cut = [&](const ParameterTensor& tensor) { return std::stoi(tensor.name) >= count; };
   std::erase_if(graph.tensors, is_cut);
   for (const ParameterTensor& tensor : graph.tensors) {
-    if (tensor.role == ParameterRole::running_mean) graph.nodes[tensor.node].statistics = tensor.offset;
+    if (tensor.role == ParameterRole::running_mean || tensor.role == ParameterRole::frequency)
+      graph.nodes[tensor.node].statistics = tensor.offset;
   }
   graph.trainable = model.graph.trainable;
   graph.parameters = model.graph.parameters;

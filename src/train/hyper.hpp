@@ -18,6 +18,7 @@ struct Hyper {
   Init init = Init::he;
   Augment augment;
   bool drop_short_batch = false;
+  bool precise = false;  ///< As its recipe is.
 
   /// Members of one model may train in one job if these are equal.
   [[nodiscard]] auto job_key() const {

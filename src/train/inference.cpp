@@ -9,6 +9,7 @@
 #include "core/parallel.hpp"
 #include "data/encoding/output_scaling.hpp"
 #include "engine/select.hpp"
+#include "train/error_sizes.hpp"
 #include "train/metrics.hpp"
 #include "train/running_moments.hpp"
 
@@ -214,10 +215,14 @@ Metrics metrics_of(const Encoding& encoding, const Samples& samples, const Score
 
 Metrics measure(const ModelParts& model, const EncodedRows& samples, const Forward& forward) {
   Score score;
+  ErrorSizes errors(model.encoding);
   for_each_block(model, forward, samples, false, [&](std::size_t first, const Predictions& block) {
     score = score_values(model.encoding, samples, block.values, first, score);
+    errors.add(samples, first, block.values);
   });
-  return metrics_of(model.encoding, samples, score);
+  Metrics metrics = metrics_of(model.encoding, samples, score);
+  errors.add_to(metrics);
+  return metrics;
 }
 
 }  // namespace snapfit

@@ -63,7 +63,7 @@ Score score_values(const Encoding& encoding, const Samples& samples, std::span<c
 /// `score` is that of all rows of `samples`.
 Metrics metrics_of(const Encoding& encoding, const Samples& samples, const Score& score);
 
-/// The metrics that are sums over rows.
+/// The metrics that need only one block of predictions at a time.
 Metrics measure(const ModelParts& model, const EncodedRows& samples, const Forward& forward);
 
 }  // namespace snapfit

@@ -15,10 +15,11 @@
 namespace snapfit {
 namespace {
 
-LayerSummary summarize_node(const Graph& graph, const Node& node) {
+LayerSummary summarize_node(const Graph& graph, const Node& node, bool signals) {
   const Extent out = node.output;
   LayerSummary layer{.text = graph.labels[node.index], .output = {out.channels}};
-  if (out.pixels() > 1) layer.output = {out.channels, out.height, out.width};
+  if (out.pixels() > 1)
+    layer.output = signals ? Shape{out.channels, out.width} : Shape{out.channels, out.height, out.width};
   for (const ParameterTensor& tensor : graph.tensors) {
     if (tensor.node == node.index && tensor.offset < graph.trainable) layer.parameters += tensor.size;
   }
@@ -82,7 +83,8 @@ ModelSummary Model::summary() const {
                        .loss = encoding.loss,
                        .quantiles = encoding.quantiles,
                        .loss_argument = encoding.loss_argument};
-  for (const Node& node : parts_->graph.nodes) summary.layers.push_back(summarize_node(parts_->graph, node));
+  for (const Node& node : parts_->graph.nodes)
+    summary.layers.push_back(summarize_node(parts_->graph, node, !encoding.channels.empty()));
   if (encoding.source == Source::table) {
     for (const Feature& feature : encoding.features) summary.features.push_back(feature.name);
   }

@@ -164,7 +164,7 @@ Recipe image_recipe(const Dataset& data, const TrainOptions& options) {
 
 }  // namespace
 
-std::vector<std::string> preset_names() { return {"mlp", "cnn", "resnet9", "quick"}; }
+std::vector<std::string> preset_names() { return {"mlp", "cnn", "resnet9", "quick", "surrogate"}; }
 
 Recipe plain_recipe(Network network) {
   return {.network = [network = std::move(network)](const Encoding&) { return network; }};
@@ -173,6 +173,7 @@ Recipe plain_recipe(Network network) {
 Recipe preset_recipe(const std::string& preset, const Dataset& data, const TrainOptions& options) {
   if (preset == "auto") return preset_recipe("", data, options);
   if (preset == "mlp") return mlp_recipe(data, options);
+  if (preset == "surrogate") return surrogate_recipe(data, options);
   if (preset.empty() || preset == "quick") {
     if (!data.holds_pixels()) return table_recipe(data, options, !preset.empty());
     return preset.empty() && holds_images(data) ? image_recipe(data, options) : mlp_recipe(data, options);

@@ -138,7 +138,7 @@ Batching batching_for(const Hyper& hyper, const Graph& graph, u32 fewest, u32 mo
   if (hyper.batch == kFullBatch || std::cmp_greater_equal(hyper.batch, most)) return {most, 1};
   const auto size = static_cast<u32>(hyper.batch);
   // A lone row has no variance, and would only spoil the running statistics.
-  const bool has_statistics = graph.parameters > graph.trainable;
+  const bool has_statistics = std::ranges::count(graph.nodes, Operation::batchnorm, &Node::operation) > 0;
   const bool drop = hyper.drop_short_batch || (has_statistics && fewest % size == 1);
   return {size, std::max(1U, drop ? fewest / size : ceil_div(fewest, size))};
 }
@@ -166,6 +166,7 @@ Job make_job(const Problem& problem, std::span<const Trainee> trainees, const Ru
           .validation = problem.validation.for_engine(),
           .target_scales = relative_scales(problem.design.encoding).each,
           .runtime = runtime};
+  if (shared.precise) job.runtime.prefer_fp16 = true;
   const i64 per_epoch = job.batching.steps_per_epoch;
   const i64 steps = shared.epochs * per_epoch;
   job.members.reserve(trainees.size());

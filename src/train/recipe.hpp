@@ -18,6 +18,8 @@ struct Recipe {
   /// Unless the caller gives validation rows, member i of an ensemble is validated on fold i of this
   /// many, and kept at its best epoch. 0 validates nothing.
   int validation_folds = 0;
+  /// For a fit to more digits than bf16 has. A GPU then prefers fp16, and test rows are scored in fp32.
+  bool precise = false;
 };
 
 /// The caller's own network, with plain defaults.
@@ -29,5 +31,8 @@ Recipe preset_recipe(const std::string& preset, const Dataset& data, const Train
 
 /// For data that is not pixels. `quick` makes one smaller member.
 Recipe table_recipe(const Dataset& data, const TrainOptions& options, bool quick);
+
+/// For smooth functions of numbers, with no noise.
+Recipe surrogate_recipe(const Dataset& data, const TrainOptions& options);
 
 }  // namespace snapfit

@@ -5,6 +5,7 @@
 
 #include "train/baseline.hpp"
 #include "train/class_scores.hpp"
+#include "train/error_sizes.hpp"
 #include "train/inference.hpp"
 
 namespace snapfit {
@@ -61,6 +62,9 @@ Scored score_model(const ModelParts& model, const EncodedRows& rows, const Runti
   if (ranks || model.encoding.loss == Loss::quantile) {
     Predictions predictions = predict_samples(model, *predictor, rows);
     metrics = score_predictions(model.encoding, rows, predictions, ranks);
+    ErrorSizes errors(model.encoding);
+    errors.add(rows, 0, predictions.values);
+    errors.add_to(metrics);
   } else {
     metrics = measure(model, rows, forward_of(*predictor, rows));
   }

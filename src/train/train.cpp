@@ -305,7 +305,8 @@ class Run {
     }
     const ModelParts& model = result.model.parts();
     const Runtime runtime =
-        scoring_runtime(model, trainer_->job().runtime, trainer_->backend(), result.engine.precision);
+        hyper().precise ? held_out_runtime(trainer_->job().runtime)
+                        : scoring_runtime(model, trainer_->job().runtime, trainer_->backend(), result.engine.precision);
     trainer_.reset();  // The predictor may need its memory.
     Scored scored = score_model(model, *test_, runtime, ranks_rows(model.encoding, options_.metric));
     result.test = std::move(scored.metrics);

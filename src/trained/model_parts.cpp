@@ -5,6 +5,8 @@
 namespace snapfit {
 
 Design make_design(const Network& network, Encoding encoding) {
+  if (takes_signals(network) == encoding.channels.empty())
+    fail("a model needs layers for signals if its rows are encoded as signals, and only then");
   Design design{.network = with_embeddings(network, encoding)};
   design.graph = build_graph(design.network, input_shape(encoding), encoding.loss);
   if (design.graph.outputs() != encoding.outputs) {

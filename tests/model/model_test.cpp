@@ -97,6 +97,52 @@ TEST(Graph, HasPyTorchsShapesAndNames) {
   EXPECT_EQ(graph.parameters, 314);
 }
 
+TEST(Graph, ReadsTwoSizesAsASignalIfALayerIsForSignals) {
+  for (const Shape& input : {Shape{9, 128}, Shape{1, 9, 128}}) {
+    const Graph graph = graph_of("layernorm residual(maxpool1d(1)) conv1d(4,3,stride=2,pad=1,dilation=5)", input);
+    EXPECT_EQ(graph.tensors[0].shape, (Shape{9, 128}));
+    EXPECT_EQ(graph.tensors[2].shape, (Shape{4, 9, 3}));
+    EXPECT_EQ(graph.outputs(), 4 * 60);
+  }
+}
+
+TEST(Graph, RefusesSignalsAndPointsThatDoNotFit) {
+  const auto refuses = [](const char* text, const Shape& input, const char* cause) {
+    return fails_with([&] { return graph_of(text, input); }, {cause});
+  };
+  EXPECT_TRUE(refuses("conv1d(2,3,dilation=4)", {2, 8}, "spans 9 samples"));
+  EXPECT_TRUE(refuses("conv1d(2,3) maxpool(2)", {2, 8}, "use maxpool1d"));
+  EXPECT_TRUE(refuses("conv(2,1) avgpool1d(2)", {2, 8}, "use conv1d"));
+  EXPECT_TRUE(refuses("dense(9) conv1d(2,3)", {8}, "needs a signal"));
+  EXPECT_TRUE(refuses("dense(2) fourier(4)", {2}, "first layer"));
+  EXPECT_TRUE(refuses("fourier(4) dense(1)", {3, 4}, "plain features"));
+  EXPECT_TRUE(refuses("fourier(4,sigma=0) dense(1)", {3}, "'sigma' must be"));
+  EXPECT_TRUE(refuses("hashgrid(4)", {5}, "1 to 4 inputs"));
+  EXPECT_TRUE(refuses("hashgrid(4,3)", {2}, "power of two"));
+  EXPECT_TRUE(refuses("hashgrid(4,entries=1000)", {2}, "power of two"));
+  EXPECT_TRUE(refuses("hashgrid(32,growth=2)", {2}, "finest level"));
+  EXPECT_TRUE(refuses("hashgrid(32,8,entries=16777216,base=9999,growth=1)", {4}, "parameters"));
+}
+
+TEST(ModelText, OfSignalsAndFieldsIsReadBack) {
+  for (const char* text : {"conv1d(8,3,stride=2,pad=1,dilation=4) maxpool1d(3,stride=2) avgpool1d(2)",
+                           "fourier(8,sigma=0.1)", "hashgrid(8,4,entries=64,base=3,growth=1.26)", "hashgrid(16,2)"}) {
+    EXPECT_EQ(Network::parse(text).text(), text);
+  }
+}
+
+TEST(Siren, HasItsOwnInitialWeights) {
+  const Graph graph = graph_of("dense(400) sin(30) dense(300) sin(10) dense(20)", {2});
+  std::vector<float> values(graph.parameters);
+  draw_initial_weights(graph, Init::he, 1, values);
+  const std::vector<double> bounds = {0.5, std::sqrt(0.5), std::sqrt(6. / 400) / 10, 0.05, std::sqrt(6. / 300) / 10};
+  for (std::size_t i = 0; i < bounds.size(); ++i) {
+    const auto own = std::span(values).subspan(graph.tensors[i].offset, graph.tensors[i].size);
+    EXPECT_NEAR(std::ranges::max(own), bounds[i], 0.05 * bounds[i]) << graph.tensors[i].name;
+    EXPECT_NEAR(std::ranges::min(own), -bounds[i], 0.05 * bounds[i]) << graph.tensors[i].name;
+  }
+}
+
 TEST(Graph, LeavesAFinalSoftmaxOrSigmoidToItsLoss) {
   const auto last_activation = [](const char* text, Loss loss) {
     return graph_of(text, {4}, loss).nodes.back().activation.kind;

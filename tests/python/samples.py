@@ -35,6 +35,17 @@ def images(shape, rows=60):
     return (noise + 60 * y.reshape(-1, *[1] * len(shape))).astype(np.uint8), y
 
 
+def signals(rows=120):
+    """Three channels of 20 samples, in very different units."""
+    waves = np.random.default_rng(0).normal(size=(rows, 3, 20))
+    return waves * [[0.001], [1], [300]] + [[0], [9.8], [5000]], waves[:, 1:, :10].mean(axis=(1, 2)) * 4
+
+
+def field(inputs, rows=400):
+    unit = np.random.default_rng(0).random((rows, inputs))
+    return 50 * unit - 10, np.sin(4 * unit.sum(axis=1) / inputs**0.5)
+
+
 def houses(rows=240, seed=0):
     """Numbers, categories, booleans and times, most of them with gaps, and the prices."""
     random = np.random.default_rng(seed)

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 import snapfit
-from samples import blobs, classifier, command, houses, images, regressor, slope
+from samples import blobs, classifier, command, field, houses, images, regressor, signals, slope
 
 STRICT_C = ["cc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-Werror"]
 HOSTILE = ['*/ "); #error \\', "??/\n#error", "{0}%s\t7", "Größe", "predictions", "constant_9", "a\\"]
@@ -65,6 +66,18 @@ def run_c(library, X, outputs):
     return values, [library.model_predict(row.ctypes, out.ctypes) for row, out in zip(rows, values, strict=True)]
 
 
+def run_c_in_floats(X, outputs):
+    """No double may take part, not even by promotion."""
+    flags = ["-DMODEL_FLOAT_ONLY", "-Wdouble-promotion"]
+    subprocess.run([*STRICT_C, *flags, "-shared", "-fPIC", "model.c", "-o", "floats.so", "-lm"], check=True)
+    library = ctypes.CDLL(str(Path("floats.so").resolve()))
+    assert not hasattr(library, "model_predict")
+    rows, values = np.ascontiguousarray(as_numbers(X), np.float32), np.full((len(X), outputs), np.nan, np.float32)
+    for row, out in zip(rows, values, strict=True):
+        library.model_predict_float(row.ctypes, out.ctypes)
+    return values
+
+
 def check_exports(estimator, X, y, queries=None, flags=()):
     estimator.fit(X, y).save("model.safetensors")
     command("export", "model.safetensors", "--onnx", "model.onnx", "--c", "model.c", *flags)
@@ -79,6 +92,8 @@ def check_exports(estimator, X, y, queries=None, flags=()):
     from_onnx = run_onnx(X)
     np.testing.assert_allclose(from_onnx[0], expected, rtol=0, atol=tolerance)
     np.testing.assert_allclose(from_c, expected, rtol=0, atol=tolerance)
+    if isinstance(X, np.ndarray) and "--float64" not in flags:
+        np.testing.assert_allclose(run_c_in_floats(X, expected.shape[1]), expected, rtol=0, atol=tolerance)
     assert c_names(library, "output", expected.shape[1]) == estimator.output_names_
     if classifies and np.ndim(y) == 1:
         assert list(from_onnx[1]) == c_classes == list(expected.argmax(axis=1))
@@ -113,6 +128,45 @@ def test_dense_layers(model):
 )
 def test_image_layers(shape, model):
     check_exports(classifier(model, batch=8, epochs=4), *images(shape))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "conv1d(4,4,stride=2,pad=5,dilation=3) batchnorm relu maxpool1d(3,stride=2) flatten dense(1)",
+        "avgpool1d(2) residual(conv1d(3,3,pad=2,dilation=2) layernorm prelu) conv1d(1,2) globalavgpool",
+    ],
+)
+def test_signal_layers(model):
+    check_exports(regressor(model), *signals())
+
+
+@pytest.mark.filterwarnings("ignore:.*outside the range")
+@pytest.mark.parametrize(
+    ("inputs", "first"),
+    [
+        (3, "fourier(9,sigma=3)"),
+        (1, "hashgrid(3,1,entries=8,base=3,growth=2.2)"),
+        (2, "hashgrid(6,2,entries=128,base=3)"),
+        (3, "hashgrid(2,4,entries=64,base=2,growth=3)"),
+        (4, "hashgrid(2,8,entries=256,base=2,growth=4)"),
+    ],
+)
+def test_field_layers(inputs, first):
+    X, y = field(inputs)
+    check_exports(regressor(f"{first} dense(8) sin(2) dense(1)"), X, y, np.vstack([X[:50], 1.5 * X[:50]]))
+
+
+@pytest.mark.parametrize(("model", "data"), [("dense(9) dense(1)", slope), ("conv1d(5,3) dense(1)", signals)])
+def test_the_stated_flash_and_ram_are_what_a_compiler_finds(model, data):
+    regressor(model, ensemble=4, epochs=1).fit(*data()).save("model.safetensors")
+    assert "of flash" in command("export", "model.safetensors", "--c", "model.c").stderr
+    stated = {name: int(size) for name, size in re.findall(r"#define MODEL_(\w+) (\d+)", Path("model.c").read_text())}
+    subprocess.run(["cc", "-c", "-fno-pic", "model.c"], check=True)
+    sections = subprocess.run(["size", "-A", "model.o"], check=True, capture_output=True, text=True).stdout
+    constants = sum(map(int, re.findall(r"^\.rodata\S* +(\d+)", sections, re.MULTILINE)))
+    assert stated["FLASH_BYTES"] == pytest.approx(constants, abs=200)
+    assert stated["RAM_BYTES"] == 4 * stated["SCRATCH"]
 
 
 @pytest.mark.parametrize(
@@ -211,7 +265,7 @@ def test_two_c_models_link_into_one_program_and_stay_in_their_scratch():
     subprocess.run(["./both"], check=True)
     subprocess.run([*STRICT_C, "-fno-stack-protector", "-c", "a.c"], check=True)
     needed = subprocess.run(["nm", "-uj", "a.o"], capture_output=True, text=True, check=True).stdout.split()
-    assert set(needed) <= {"cos", "exp", "fmod", "sin", "sincos", "sqrt"}
+    assert {name.removesuffix("f") for name in needed} <= {"cos", "exp", "fmod", "sin", "sincos", "sqrt"}
 
 
 @pytest.mark.parametrize(

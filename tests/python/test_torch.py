@@ -8,12 +8,12 @@ import pytest
 import snapfit
 from adjusted import ADJUSTED
 from pages import ROOT, run_examples
-from samples import SMALL, blobs, classifier, houses, images, regressor, slope
+from samples import SMALL, blobs, classifier, field, houses, images, regressor, signals, slope
 
 torch = pytest.importorskip("torch")
 nn = torch.nn
 load_file = pytest.importorskip("safetensors.torch").load_file
-from snapfit.nn import Embed, Residual, Sine  # noqa: E402
+from snapfit.nn import Embed, Fourier, HashGrid, Residual, Sine  # noqa: E402
 
 CASES = {
     "flatten dense(9) layernorm gelu dropout(0.1) dense(3)": [
@@ -73,6 +73,13 @@ def every_layer():
         nn.Sequential(nn.Conv2d(1, 3, 2, padding=1), nn.Tanh(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(6, 9)),
         (1, 2, 3),
     )
+    first = [nn.Conv1d(2, 5, 4, stride=2, padding=3, dilation=2), nn.BatchNorm1d(5), nn.PReLU(5), nn.MaxPool1d(3, 2)]
+    block = Residual(nn.Conv1d(5, 5, 2, padding="same", dilation=2), nn.LayerNorm([5, 6]))
+    last = [nn.AvgPool1d(2), nn.Conv1d(5, 4, 2), nn.AdaptiveAvgPool1d(1), nn.Flatten()]
+    yield nn.Sequential(*first, block, *last, nn.Linear(4, 3)), (2, 27)
+    for outputs in (2, 9):  # Derivatives go forward or back, whichever takes fewer passes.
+        yield nn.Sequential(Fourier(3, 5, sigma=0.5), nn.Linear(10, outputs)), (3,)
+        yield nn.Sequential(HashGrid(3, 4, 4, entries=64, base=2, growth=1.7), nn.Linear(16, outputs)), (3,)
 
 
 def autograd_jacobian(module, x):
@@ -87,7 +94,7 @@ def assert_close(actual, expected, tolerance=2e-5):
     assert np.abs(actual - expected).max() <= tolerance * np.abs(expected).max()
 
 
-@pytest.mark.parametrize("index", range(7))
+@pytest.mark.parametrize("index", range(12))
 def test_a_module_comes_in_and_goes_out_with_its_values_and_derivatives(index):
     torch.manual_seed(0)
     module, shape = list(every_layer())[index]
@@ -108,6 +115,25 @@ def test_a_module_comes_in_and_goes_out_with_its_values_and_derivatives(index):
     for layer in range(len(back.members[0])):
         assert_close(estimator.features(x, layer), back.members[0][: layer + 1](x))
     assert snapfit.Regressor.from_torch(back.members[0], shape).model_ == estimator.model_
+
+
+@pytest.mark.parametrize(
+    ("model", "data"),
+    [
+        ("conv1d(4,3) batchnorm tanh maxpool1d(2) dense(1)", signals()),
+        ("hashgrid(4,2,entries=32,base=3) dense(8) tanh dense(1)", field(2)),
+        ("fourier(6) dense(8) sin(3) dense(1)", field(2)),
+    ],
+)
+def test_signals_and_points_go_out_with_their_scaling(model, data):
+    X, y = data
+    estimator = regressor(model, ensemble=2).fit(X, y)
+    X = (X[:20] + X[20:40]) / 2  # At the edge of a grid, rounding decides whether there is a slope.
+    x = torch.from_numpy(X)
+    assert_close(estimator.to_torch()(x), estimator.predict(X))
+    assert_close(
+        estimator.jacobian(X) * X.std(axis=0), autograd_jacobian(estimator.to_torch(), x) * X.std(axis=0), 1e-4
+    )
 
 
 def test_fit_takes_the_steps_that_pytorch_would():

@@ -151,6 +151,29 @@ std::vector<JobSpec> cnn_cases() {
        .bytes = true,
        .augment = {true, 1}},
       {"one_image", "dropout(0.1) conv(3,3) tanh flatten dropout(0.3) dense(4)", {2, 6, 7}, 1},
+      {"signal_dilated",
+       "conv1d(7,5,pad=1) tanh conv1d(19,3,stride=2,pad=4,dilation=3) silu avgpool1d(3,stride=2) "
+       "conv1d(5,2,stride=2,dilation=2) tanh dense(3)",
+       {9, 47},
+       9,
+       0,
+       Loss::cross_entropy,
+       kSlow},
+      {.name = "signal_residual",
+       .model = "conv1d(9,4,stride=3,pad=2) batchnorm tanh avgpool1d(2) residual(conv1d(9,3,pad=5,dilation=5) tanh) "
+                "dropout(0.1) conv1d(17,3,pad=1) tanh globalavgpool dense(4)",
+       .input = {3, 70},
+       .batch = 11,
+       .settings = kSlow,
+       .members = 2,
+       .augment = {true, 3}},
+      {"signal_pools",
+       "maxpool1d(3,stride=2) conv1d(6,2,dilation=7) tanh maxpool1d(2) dense(2)",
+       {61},
+       7,
+       0,
+       Loss::mse,
+       kSlow},
   };
 }
 
@@ -204,7 +227,7 @@ std::vector<JobSpec> update_cases() {
 }
 
 std::vector<JobSpec> other_layer_cases() {
-  return {
+  std::vector<JobSpec> all = {
       {"prelu_dense", "prelu dense(33) tanh prelu dropout(0.2) dense(17) prelu silu dense(3) prelu", {7}, 33},
       {"prelu_online", "dense(33) prelu dense(3)", {7}, 1, 0, Loss::mse, kMomentum},
       {.name = "prelu_images",
@@ -214,6 +237,8 @@ std::vector<JobSpec> other_layer_cases() {
        .settings = kAdamW,
        .members = 2},
   };
+  for (const JobSpec& spec : field_cases()) all.push_back(spec);
+  return all;
 }
 
 }  // namespace snapfit::test

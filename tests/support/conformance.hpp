@@ -16,6 +16,8 @@ std::vector<JobSpec> deep_cases();
 std::vector<JobSpec> update_cases();
 /// Layers whose node is `Operation::other`, which a tuned engine may decline.
 std::vector<JobSpec> other_layer_cases();
+/// Those of them with `fourier` or `hashgrid`, which every engine takes.
+std::vector<JobSpec> field_cases();
 
 /// Checks, against the reference: each tensor's update and moments, `gradient_faults`, epoch losses, validation
 /// scores and predictions. Then checks that a second run, cut into other calls and moved to a new engine half

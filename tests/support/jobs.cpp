@@ -69,7 +69,9 @@ Samples random_samples(const JobSpec& spec, const Job& job, std::size_t rows, u6
       for (const EmbeddedColumn& column : job.graph.embedded) {
         if (column.input == feature) return static_cast<float>(to_below(bits.word[0], column.categories));
       }
-      return to_normal(bits.word[0], bits.word[1]);
+      const float value = to_normal(bits.word[0], bits.word[1]);
+      // One in ten then lies outside the unit cube.
+      return job.graph.layers.front().kind == LayerKind::hashgrid ? 0.5F + 0.3F * value : value;
     });
   }
   samples.targets = draw_all<float>(rows * job.objective.targets, stream + 1,

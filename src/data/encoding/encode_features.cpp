@@ -12,6 +12,7 @@
 #include "data/encoding/fit_parts.hpp"
 #include "data/encoding/pixels.hpp"
 #include "data/encoding/ranges.hpp"
+#include "data/encoding/signals.hpp"
 #include "data/encoding/transforms.hpp"
 #include "data/idle_rows.hpp"
 
@@ -187,6 +188,7 @@ void report_surprises(const Encoding& encoding, const Surprises& surprises, cons
 
 EncodedRows encode_features(const Encoding& encoding, const Dataset& data, const EncodeOptions& options) {
   Surprises surprises;
+  if (!encoding.channels.empty()) return {encode_signals(encoding, data, options.threads)};
   if (encoding.source == Source::pixels) return {encode_pixels(encoding, data, options.threads, options.notify)};
   const std::shared_ptr<const double> exposures = encoding.offset ? share(exposures_of(encoding, data)) : nullptr;
   const Samples samples = data.array.shape.empty() ? encode_table(encoding, data, options, surprises)

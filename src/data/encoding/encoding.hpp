@@ -85,7 +85,7 @@ struct Target {
 };
 
 enum class Source {
-  pixels,  ///< No `features`: all values share one scale.
+  pixels,  ///< No `features`: all values share one scale, or in a signal those of each channel.
   array,   ///< `features` are matched by position.
   table,   ///< `features` are matched by name.
 };
@@ -106,6 +106,14 @@ struct Pixels {
   bool resized = false;
 
   bool operator==(const Pixels&) const = default;
+};
+
+/// One channel of a signal. Its x becomes (x - center) / scale.
+struct Channel {
+  double center = 0;
+  double scale = 1;
+
+  bool operator==(const Channel&) const = default;
 };
 
 struct Encoding {
@@ -131,6 +139,8 @@ struct Encoding {
   std::optional<int> offset;
   /// If the quantiles are calibrated, what is added to each of the network's outputs.
   std::vector<double> quantile_shifts;
+  /// Only for signals, whose `pixel_shape` is channels x length and whose `pixels` are used as they are.
+  std::vector<Channel> channels;
 
   bool operator==(const Encoding&) const = default;
 };

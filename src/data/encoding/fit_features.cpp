@@ -10,9 +10,11 @@
 #include "data/encoding/fit_parts.hpp"
 #include "data/encoding/missing.hpp"
 #include "data/encoding/pixels.hpp"
+#include "data/encoding/signals.hpp"
 #include "data/encoding/statistics.hpp"
 #include "data/encoding/transforms.hpp"
 #include "data/labels.hpp"
+#include "model/graph.hpp"
 
 namespace snapfit {
 namespace {
@@ -170,6 +172,16 @@ void spare_embedded_values(const Network& network, std::vector<Feature>& feature
   }
 }
 
+/// A grid covers the unit cube, and frequencies count cycles across it.
+void scale_to_unit_cube(std::vector<Feature>& features) {
+  for (Feature& feature : features) {
+    if (feature.range.empty()) continue;
+    const double span = feature.range[1] - feature.range[0];
+    feature.center = feature.range[0];
+    if (span > 0 && std::isfinite(span)) feature.scale = span;
+  }
+}
+
 std::vector<const Column*> learnable_columns(const Dataset& data) {
   std::vector<const Column*> columns;
   for (const Column& column : data.columns) {
@@ -251,6 +263,7 @@ void check_has_rows(const Dataset& data) {
 }
 
 void fit_features(const Dataset& data, const EncodingOptions& options, std::span<const u32> rows, Encoding& encoding) {
+  if (takes_signals(options.network)) return fit_signals(data, rows, encoding);
   // A run that format version 1 began took all bytes for pixels.
   const bool are_old_bytes = options.version == 1 && data.array.type == ElementType::u8;
   if (data.holds_pixels() || are_old_bytes) {
@@ -278,6 +291,7 @@ Encoding fit_encoding(const Dataset& data, const EncodingOptions& options, std::
   check_has_rows(data);
   Encoding encoding{.version = options.version, .overrides = data.overrides};
   fit_features(data, options, rows, encoding);
+  if (takes_points(options.network)) scale_to_unit_cube(encoding.features);
   if (!options.offset.empty()) set_offset(options.offset, encoding);
   fit_targets(data, options, rows, encoding);
   fit_transforms(data, options, rows, encoding);

@@ -75,7 +75,8 @@ InputSlopes::InputSlopes(const Encoding& encoding, const Dataset& data, const Sa
 void InputSlopes::at(std::size_t row, float* slopes, double* units) const {
   if (encoding_.source == Source::pixels) {
     std::fill_n(slopes, samples_.width, 1.F);
-    std::fill_n(units, samples_.width, pixel_unit(row));
+    if (encoding_.channels.empty()) std::fill_n(units, samples_.width, pixel_unit(row));
+    for (const Channel& channel : encoding_.channels) units = std::fill_n(units, shape_.back(), 1 / channel.scale);
     return;
   }
   const std::size_t count = encoding_.features.size();

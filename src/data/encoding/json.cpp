@@ -141,6 +141,13 @@ class Fields {
     fields.finish();
   }
 
+  static void read(const Json& json, Channel& channel) {
+    Fields fields(json);
+    read(fields.at("center"), channel.center);
+    read(fields.at("scale"), channel.scale);
+    fields.finish();
+  }
+
   static void read(const Json& json, std::optional<LogScaling>& log) {
     Fields fields(json);
     log = LogScaling{};
@@ -210,6 +217,11 @@ void check_inputs(const Encoding& encoding) {
   require(encoding.features.empty() == pixels && encoding.pixel_shape.empty() != pixels && (pixels || !encoding.pixels),
           "its source and its features disagree");
   require(encoding.pixel_shape.size() <= 3 && encoding.features.size() <= limits::kColumns, "it has too many features");
+  const std::vector<Channel>& channels = encoding.channels;
+  require(channels.empty() || (encoding.pixel_shape.size() == 2 && encoding.pixel_shape[0] == std::ssize(channels)),
+          "its channels do not suit its rows");
+  require(std::ranges::all_of(channels, [](const Channel& channel) { return channel.scale > 0; }),
+          "a channel's scale is not positive");
   double width = pixels ? 1 : 0;
   for (const int size : encoding.pixel_shape) width *= size;
   for (const Feature& feature : encoding.features) {
@@ -270,6 +282,7 @@ Encoding read_encoding(std::string_view text) {
   fields.optional("pixel_shape", encoding.pixel_shape);
   fields.optional("pixels", encoding.pixels);
   fields.optional("large_pixels", encoding.large_pixels);
+  fields.optional("channels", encoding.channels);
   fields.optional("features", encoding.features);
   encoding.task = from_name<Task>(fields.at("task").get<std::string>());
   encoding.loss = from_name<Loss>(fields.at("loss").get<std::string>());
@@ -307,6 +320,8 @@ std::string encoding_to_json(const Encoding& encoding) {
     if (pixels->resized) json["pixels"]["resized"] = true;
   }
   if (encoding.large_pixels) json["large_pixels"] = true;
+  for (const Channel& channel : encoding.channels)
+    json["channels"].push_back({{"center", channel.center}, {"scale", channel.scale}});
   if (!encoding.quantiles.empty()) json["quantiles"] = encoding.quantiles;
   if (encoding.loss_argument) json["loss_argument"] = *encoding.loss_argument;
   if (encoding.soft_labels) json["soft_labels"] = true;

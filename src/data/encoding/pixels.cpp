@@ -139,34 +139,9 @@ void compare_with_bound(bool large_pixels, const Array& array, bool divided, con
     notify(formatted("these images reach {:.4g}, but the training images were scaled to at most 1", range.reach()));
 }
 
-void check_finite(const Samples& samples, const Dataset& data) {
-  for (std::size_t row = 0; row < samples.rows; ++row) {
-    const auto* values = static_cast<const float*>(samples.row(row));
-    // Counting in fixed groups, with no early exit, lets the compiler use vectors.
-    constexpr std::size_t kGroup = 16;
-    int bad = 0;
-    std::size_t i = 0;
-    for (; i + kGroup <= samples.width; i += kGroup) {
-      for (std::size_t j = 0; j < kGroup; ++j) bad += std::isfinite(values[i + j]) ? 0 : 1;
-    }
-    for (; i < samples.width; ++i) bad += std::isfinite(values[i]) ? 0 : 1;
-    if (bad > 0) fail("row {} has a value that is NaN or infinite", row_number(data, row));
-  }
-}
-
 Shape without_ones(Shape shape) {
   std::erase(shape, 1);
   return shape;
-}
-
-void check_shape(const Shape& shape, const Array& array) {
-  const bool either_is_flat = array.shape.size() == 1 || shape.size() == 1;
-  if (array.width() == Array{.shape = shape}.width() &&
-      (either_is_flat || without_ones(array.shape) == without_ones(shape))) {
-    return;
-  }
-  fail("the model takes rows of {}, but these are {}", shape_text(shape),
-       array.shape.empty() ? formatted("a table's (is {} missing?)", "input-shape"_option) : shape_text(array.shape));
 }
 
 /// Engines divide bytes by 255 themselves, and take floats as they are.
@@ -188,6 +163,31 @@ Array for_engines(const Array& array, const std::vector<bool>& divided, int thre
 }
 
 }  // namespace
+
+void check_finite(const Samples& samples, const Dataset& data) {
+  for (std::size_t row = 0; row < samples.rows; ++row) {
+    const auto* values = static_cast<const float*>(samples.row(row));
+    // Counting in fixed groups, with no early exit, lets the compiler use vectors.
+    constexpr std::size_t kGroup = 16;
+    int bad = 0;
+    std::size_t i = 0;
+    for (; i + kGroup <= samples.width; i += kGroup) {
+      for (std::size_t j = 0; j < kGroup; ++j) bad += std::isfinite(values[i + j]) ? 0 : 1;
+    }
+    for (; i < samples.width; ++i) bad += std::isfinite(values[i]) ? 0 : 1;
+    if (bad > 0) fail("row {} has a value that is NaN or infinite", row_number(data, row));
+  }
+}
+
+void check_shape(const Shape& shape, const Array& array) {
+  const bool either_is_flat = array.shape.size() == 1 || shape.size() == 1;
+  if (array.width() == Array{.shape = shape}.width() &&
+      (either_is_flat || without_ones(array.shape) == without_ones(shape))) {
+    return;
+  }
+  fail("the model takes rows of {}, but these are {}", shape_text(shape),
+       array.shape.empty() ? formatted("a table's (is {} missing?)", "input-shape"_option) : shape_text(array.shape));
+}
 
 Pixels fit_pixels(const Dataset& data, std::span<const u32> rows, const Notify& notify) {
   const Array& array = data.array;

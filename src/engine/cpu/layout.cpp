@@ -4,9 +4,9 @@
 
 namespace snapfit::cpu {
 
-PaddedLayout::PaddedLayout(Extent extent, bool planar, int border, int lanes)
-    : extent_(extent), planar_(planar || (extent.pixels() == 1 && border == 0)), border_(border) {
-  const i64 pixels = (extent.height + i64{2} * border) * (extent.width + i64{2} * border);
+PaddedLayout::PaddedLayout(Extent extent, bool planar, Border border, int lanes)
+    : extent_(extent), planar_(planar || (extent.pixels() == 1 && border.empty())), border_(border) {
+  const i64 pixels = (extent.height + i64{2} * border.y) * (extent.width + i64{2} * border.x);
   lines_ = planar_ ? 1 : pixels;
   columns_ = extent.channels * (planar_ ? pixels : 1);
   width_ = round_up<i64>(columns_, lanes);
@@ -15,9 +15,9 @@ PaddedLayout::PaddedLayout(Extent extent, bool planar, int border, int lanes)
 }
 
 i64 PaddedLayout::offset(i64 channel, i64 y, i64 x) const {
-  const i64 across = extent_.width + 2 * border_;
+  const i64 across = extent_.width + 2 * border_.x;
   const i64 pixel = y * across + x;
-  return planar_ ? channel * (extent_.height + 2 * border_) * across + pixel : pixel * pitch_ + channel;
+  return planar_ ? channel * (extent_.height + 2 * border_.y) * across + pixel : pixel * pitch_ + channel;
 }
 
 std::vector<i64> PaddedLayout::places() const {
@@ -25,14 +25,14 @@ std::vector<i64> PaddedLayout::places() const {
   result.reserve(extent_.size());
   for (int channel = 0; channel < extent_.channels; ++channel) {
     for (int y = 0; y < extent_.height; ++y) {
-      for (int x = 0; x < extent_.width; ++x) result.push_back(offset(channel, y + border_, x + border_));
+      for (int x = 0; x < extent_.width; ++x) result.push_back(offset(channel, y + border_.y, x + border_.x));
     }
   }
   return result;
 }
 
 Staging::Staging(const PaddedLayout& own, const PaddedLayout& staged)
-    : own_(own), staged_(staged), needed_(own.planar() != staged.planar() || staged.border() > 0) {
+    : own_(own), staged_(staged), needed_(own.planar() != staged.planar() || !staged.border().empty()) {
   if (!needed_) return;
   if (own.planar() != staged.planar()) {
     own_starts_ = own.places();
@@ -44,7 +44,7 @@ Staging::Staging(const PaddedLayout& own, const PaddedLayout& staged)
   for (int plane = 0; plane < (own.planar() ? extent.channels : 1); ++plane) {
     for (int y = 0; y < extent.height; ++y) {
       own_starts_.push_back(own.offset(plane, y, 0));
-      staged_starts_.push_back(staged.offset(plane, y + staged.border(), staged.border()));
+      staged_starts_.push_back(staged.offset(plane, y + staged.border().y, staged.border().x));
     }
   }
 }

@@ -7,6 +7,14 @@
 
 namespace snapfit::cpu {
 
+/// The pixels of zeros on each side of an image.
+struct Border {
+  int y = 0;
+  int x = 0;
+
+  [[nodiscard]] bool empty() const { return y == 0 && x == 0; }
+};
+
 /// A tensor is a matrix with a line for each pixel of each row, and a column for each channel,
 /// padded to whole vectors. A planar one has a single line a row, in channel, height, width order.
 ///
@@ -14,12 +22,11 @@ namespace snapfit::cpu {
 class PaddedLayout {
  public:
   PaddedLayout() = default;
-  /// `border` pixels of zeros surround each image.
-  PaddedLayout(Extent extent, bool planar, int border, int lanes);
+  PaddedLayout(Extent extent, bool planar, Border border, int lanes);
 
   [[nodiscard]] const Extent& extent() const { return extent_; }
   [[nodiscard]] bool planar() const { return planar_; }
-  [[nodiscard]] int border() const { return border_; }
+  [[nodiscard]] Border border() const { return border_; }
   [[nodiscard]] i64 lines() const { return lines_; }
   [[nodiscard]] i64 columns() const { return columns_; }
   [[nodiscard]] i64 width() const { return width_; }
@@ -35,7 +42,7 @@ class PaddedLayout {
  private:
   Extent extent_;
   bool planar_ = true;
-  int border_ = 0;
+  Border border_;
   i64 lines_ = 1;
   i64 columns_ = 1;
   i64 width_ = 1;

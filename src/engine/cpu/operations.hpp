@@ -97,6 +97,7 @@ class Operations final : public LayerOperations {
   void forward_tangent(const Node& node, const Operations& point, const float* slopes);
 
  private:
+  friend struct FieldLayers;
   friend struct OtherLayers;
 
   /// For choosing and fetching a row, whatever its size.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/cpu/field_layers.hpp"
 #include "engine/cpu/operations.hpp"
 
 namespace snapfit::cpu {
@@ -79,6 +80,8 @@ struct TakenLayer {
 
 constexpr auto kTaken = std::to_array<TakenLayer>({
     {LayerKind::prelu, OtherLayers::prelu, OtherLayers::prelu_backward, OtherLayers::prelu_tangent},
+    {LayerKind::fourier, FieldLayers::fourier, FieldLayers::fourier_backward, FieldLayers::fourier_tangent},
+    {LayerKind::hashgrid, FieldLayers::grid, FieldLayers::grid_backward, FieldLayers::grid_tangent},
 });
 
 const TakenLayer& taken(const Graph& graph, const Node& node) {

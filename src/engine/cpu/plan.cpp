@@ -55,9 +55,11 @@ i64 trainable_values(const Graph& graph, const Node& node) {
 i64 packed_start(const ParameterTensor& tensor, const LayerPlan& layer) {
   switch (tensor.role) {
     case ParameterRole::bias: return layer.biases;
+    case ParameterRole::frequency:
     case ParameterRole::running_mean: return layer.statistics;
     case ParameterRole::running_variance: return layer.statistics + layer.output.width();
     case ParameterRole::embedding:
+    case ParameterRole::grid:
     case ParameterRole::weight:
     case ParameterRole::scale: break;
   }
@@ -67,7 +69,7 @@ i64 packed_start(const ParameterTensor& tensor, const LayerPlan& layer) {
 }  // namespace
 
 GraphPlan::GraphPlan(const Graph& graph, const Kernels& kernels)
-    : graph_(graph), kernels_(kernels), input_(graph.input, true, 0, kernels.lanes), row_values_(input_.row_size()) {
+    : graph_(graph), kernels_(kernels), input_(graph.input, true, {}, kernels.lanes), row_values_(input_.row_size()) {
   for (const Node& node : graph_.nodes) add_layer(node);
   output_places_ = output().places();
   // Rows a large power of two long would crowd into a few sets of the cache, so those are copied.
@@ -80,11 +82,13 @@ PaddedLayout GraphPlan::input_layout(const Node& node) const {
   const PaddedLayout& own = tensor(node.index);
   switch (node.operation) {
     // Forward, a window's values may lie anywhere; only their gradients need whole vectors.
-    case Operation::conv: return {node.input, own.planar() && !node.passes_gradient, node.window.pad, kernels_.lanes};
+    case Operation::conv:
+      return {
+          node.input, own.planar() && !node.passes_gradient, {node.window.y_pad, node.window.x_pad}, kernels_.lanes};
     case Operation::maxpool:
     case Operation::avgpool:
     case Operation::other:
-    case Operation::batchnorm: return {node.input, false, 0, kernels_.lanes};
+    case Operation::batchnorm: return {node.input, false, {}, kernels_.lanes};
     default: return own;
   }
 }
@@ -92,7 +96,7 @@ PaddedLayout GraphPlan::input_layout(const Node& node) const {
 void GraphPlan::add_layer(const Node& node) {
   LayerPlan layer;
   layer.input = input_layout(node);
-  layer.output = keeps_layout(node) ? layer.input : PaddedLayout(node.output, false, 0, kernels_.lanes);
+  layer.output = keeps_layout(node) ? layer.input : PaddedLayout(node.output, false, {}, kernels_.lanes);
   layer.staging = Staging(tensor(node.index), layer.input);
   if (node.operation == Operation::add) layer.skip_staging = Staging(tensor(node.skip), layer.input);
   if (is_product(node)) plan_product(node, layer);
@@ -120,8 +124,9 @@ void GraphPlan::plan_product(const Node& node, LayerPlan& layer) {
   product.weights = {product.taps * product.channels, layer.output.width(), kernels_.panel};
   for (i64 tap = 0; tap < product.taps; ++tap) {
     for (i64 channel = 0; channel < product.channels; ++channel) {
-      product.places.push_back(dense ? tap * input.pitch() + channel
-                                     : input.offset(channel, tap / node.window.width, tap % node.window.width));
+      product.places.push_back(
+          dense ? tap * input.pitch() + channel
+                : input.offset(channel, tap / node.window.width, tap % node.window.width * node.window.dilation));
       if (channel % kernels_.lanes == 0) product.vector_places.push_back(product.places.back());
     }
   }
@@ -149,6 +154,9 @@ void GraphPlan::place_parameters() {
     LayerPlan& layer = layers_[node.index];
     if (node.operation == Operation::batchnorm) layer.statistics = take(parameters_, 2 * layer.output.width());
   }
+  for (const ParameterTensor& tensor : graph_.tensors) {
+    if (tensor.role == ParameterRole::frequency) layers_[tensor.node].statistics = take(parameters_, tensor.size);
+  }
 }
 
 void GraphPlan::reserve(i64 rows) {
@@ -174,7 +182,7 @@ void GraphPlan::for_parameters(Visit visit) const {
   for (const ParameterTensor& tensor : graph_.tensors) {
     const LayerPlan& layer = layers_[tensor.node];
     const i64 start = packed_start(tensor, layer);
-    if (keeps_parameter_order(graph_.nodes[tensor.node])) {
+    if (keeps_parameter_order(graph_.nodes[tensor.node]) && tensor.offset < graph_.trainable) {
       const i64 first = std::ranges::find(graph_.tensors, tensor.node, &ParameterTensor::node)->offset;
       for (i64 i = tensor.offset; i < tensor.offset + tensor.size; ++i) visit(i, layer.weights + i - first);
     } else if (tensor.role == ParameterRole::weight) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/element/layers/embeddings.hpp"
+#include "engine/element/layers/fields.hpp"
 #include "engine/element/layers/norms.hpp"
 #include "engine/element/layers/pointwise.hpp"
 #include "engine/element/layers/pooling.hpp"
@@ -18,6 +19,7 @@ void for_each_layer_body(Visit visit) {
   NormLayers::for_each(visit);
   PointwiseLayers::for_each(visit);
   EmbeddingLayers::for_each(visit);
+  FieldLayers::for_each(visit);
 }
 
 }  // namespace snapfit::element
@@ -29,6 +31,7 @@ void for_each_layer_body(Visit visit) {
   SNAPFIT_NORM_BODIES(X)         \
   SNAPFIT_POINTWISE_BODIES(X)    \
   SNAPFIT_EMBEDDING_BODIES(X)    \
+  SNAPFIT_FIELD_BODIES(X)        \
   X(LoadBatch)                   \
   X(RowLoss)                     \
   X(SquaredGradients)            \

@@ -121,8 +121,8 @@ struct Packing {
   ElementType type;
   Extent extent;
   Precision precision;
-  Chain chain;     ///< What comes before the first layer.
-  int categories;  ///< The last so many features name categories, and stay in fp32 so that they stay exact.
+  Chain chain;  ///< What comes before the first layer.
+  int exact;    ///< The last so many features stay in fp32.
   char* packed;
 };
 

@@ -40,6 +40,7 @@ struct StagePlan {
   int x_step = 1;
   int y_pad = 0;
   int x_pad = 0;
+  int dilation = 1;  ///< Along a line.
   int passes_gradient = 0;
   int winners_at = 0;  ///< Max pooling: for each output, the tap that won.
   NormPlan norm;
@@ -61,6 +62,7 @@ struct StagePlan {
   int gradient_columns = 0;
 
   [[nodiscard]] SNAPFIT_SHARED constexpr int taps() const { return window_height * window_width; }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int span() const { return (window_width - 1) * dilation + 1; }
   /// The highest number is left over to mean that none did.
   [[nodiscard]] SNAPFIT_SHARED constexpr int winner_bits() const { return taps() < 16 ? 4 : 8; }
   [[nodiscard]] SNAPFIT_SHARED constexpr bool keeps_winners() const {

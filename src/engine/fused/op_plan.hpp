@@ -9,6 +9,9 @@ namespace snapfit::fused {
 /// The values that one result of an operation depends on.
 enum class Scope { element, row, batch };
 
+/// Which of the encodings of a point an `Operation::other` is. Only the first operation can be one.
+enum class Field { none, fourier, grid };
+
 /// Operation i reads tensor i and writes tensor i + 1: chain(kind(input) + skipped tensor). Tensor 0 is the batch.
 struct Op {
   /// Never `add` or `dropout`, which `skip` and `chain` stand for.
@@ -22,6 +25,7 @@ struct Op {
   int biases = 0;
   int statistics = 0;
   int passes_gradient = 0;  ///< Whether an earlier operation learns.
+  Field field = Field::none;
 
   [[nodiscard]] SNAPFIT_SHARED constexpr int inputs() const { return input.size(); }
   [[nodiscard]] SNAPFIT_SHARED constexpr int units() const { return output.size(); }
@@ -36,7 +40,8 @@ struct Op {
   }
   /// Whether anything needs the gradient of its results.
   [[nodiscard]] SNAPFIT_SHARED constexpr bool has_deltas() const {
-    return passes_gradient != 0 || is_dense() || is_norm() || kind == Operation::conv || kind == Operation::embed;
+    return passes_gradient != 0 || is_dense() || is_norm() || kind == Operation::conv || kind == Operation::embed ||
+           field == Field::grid;
   }
   [[nodiscard]] SNAPFIT_SHARED constexpr Scope scope() const {
     return kind == Operation::identity ? Scope::element : kind == Operation::batchnorm ? Scope::batch : Scope::row;

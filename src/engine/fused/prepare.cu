@@ -116,8 +116,8 @@ SNAPFIT_DEVICE float input_value(const Packing& packing, i64 row, int feature, c
 
 /// A warp's work.
 SNAPFIT_DEVICE void pack_row(const Packing& packing, i64 row, i64 destination, const RowChanges& changes) {
-  const int pairs = packed_row_bytes(packed_words(packing.extent.size(), packing.categories)) / 4;
-  const int numbers = packing.extent.size() - packing.categories;
+  const int pairs = packed_row_bytes(packed_words(packing.extent.size(), packing.exact)) / 4;
+  const int numbers = packing.extent.size() - packing.exact;
   const int number_pairs = ceil_div(numbers, 2);
   u32* words = reinterpret_cast<u32*>(packing.packed) + destination * pairs;
   for (int i = lane_index(); i < number_pairs; i += 32) {

@@ -12,9 +12,9 @@ inline constexpr int kFragmentBytes = 512;     ///< A tile of 16-bit weights.
 inline constexpr int kAccumulatorBytes = 512;  ///< A tile by a group, in fp32.
 inline constexpr int kPieceBytes = 256;        ///< A tile by a group, in 16 bits.
 
-/// The 16-bit words of a packed row: one for each number, and then two, aligned, for each category.
-SNAPFIT_SHARED constexpr int packed_words(int features, int categories) {
-  return categories > 0 ? round_up(features - categories, 2) + 2 * categories : features;
+/// The 16-bit words of a packed row: one for each number, and then two, aligned, for each that stays in fp32.
+SNAPFIT_SHARED constexpr int packed_words(int features, int exact) {
+  return exact > 0 ? round_up(features - exact, 2) + 2 * exact : features;
 }
 SNAPFIT_SHARED constexpr int packed_row_bytes(int words) { return round_up(2 * words, 16); }
 

@@ -46,8 +46,19 @@ class Lowering {
       case Operation::batchnorm:
       case Operation::layernorm:
       case Operation::embed: return start(node);
-      default: program_.refusal = formatted("it has no kernel for {}", graph_.labels[node.index]);
+      case Operation::other: return add_other(node);
     }
+  }
+
+  void add_other(const Node& node) {
+    const LayerKind kind = graph_.layers[node.index].kind;
+    if (kind != LayerKind::fourier && kind != LayerKind::hashgrid) {
+      program_.refusal = formatted("it has no kernel for {}", graph_.labels[node.index]);
+      return;
+    }
+    start(node);
+    program_.ops.back().field = kind == LayerKind::fourier ? Field::fourier : Field::grid;
+    if (kind == LayerKind::hashgrid) program_.grid = grid_at(graph_, node);
   }
 
   void start(const Node& node) {

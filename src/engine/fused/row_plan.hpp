@@ -6,6 +6,7 @@
 #include "core/optimizer.hpp"
 #include "engine/fused/image_plan.hpp"
 #include "engine/fused/op_plan.hpp"
+#include "engine/gpu/grid_plan.hpp"
 
 namespace snapfit::fused {
 
@@ -112,6 +113,16 @@ struct TwoPhasePlan {
   int staged_tiles = 0;
 };
 
+/// For a first operation that is a hash grid.
+struct FieldPlan {
+  GridShape grid{};
+  gpu::GridCut cut;
+  int sums_at = 0;  ///< In shared memory, for a task of the cut.
+
+  [[nodiscard]] SNAPFIT_SHARED constexpr bool has_grid() const { return grid.level_count > 0; }
+  [[nodiscard]] SNAPFIT_SHARED constexpr int values() const { return grid.entries() * grid.features; }
+};
+
 /// All of a plan but its operations.
 struct RowShape {
   RowSchedule schedule = RowSchedule::forward;
@@ -124,6 +135,7 @@ struct RowShape {
   int embedded_columns = 0;
   int op_count = 0;
   ImagePlan images;
+  FieldPlan field;
 
   int warps = 8;
   int team = 1;  ///< The blocks that train one member.
@@ -163,6 +175,8 @@ struct RowShape {
   [[nodiscard]] SNAPFIT_SHARED constexpr int staged_groups() const {
     return 2 * ceil_div(slices.count() * own_rows(), 16);
   }
+  /// The length of each line of a grid's staged points and deltas.
+  [[nodiscard]] SNAPFIT_SHARED constexpr int grid_rows() const { return slices.count() * slices.rows; }
   /// A warp looks through 128 rows' categories at a time.
   [[nodiscard]] SNAPFIT_SHARED constexpr int staged_categories() const { return round_up(8 * staged_groups(), 128); }
   [[nodiscard]] SNAPFIT_SHARED constexpr int patch_turns() const {
@@ -184,6 +198,9 @@ struct RowShape {
 struct Workspace {
   i64 staged_at = 0;
   i64 categories_at = 0;
+  i64 grid_points_at = 0;
+  i64 grid_deltas_at = 0;
+  i64 grid_parts_at = 0;
   i64 gradients_at = 0;  ///< Each block's.
   i64 maps_at = 0;       ///< Each block's parked feature maps.
   i64 patches_at = 0;    ///< Parked between their turns.
@@ -194,7 +211,11 @@ SNAPFIT_SHARED constexpr Workspace workspace_of(const RowShape& plan) {
   if (plan.schedule != RowSchedule::two_phase) return {};
   Workspace space{plan.published_bytes};
   space.categories_at = space.staged_at + i64{plan.staged_groups()} * plan.two_phase.staged_tiles * kPieceBytes;
-  space.gradients_at = space.categories_at + i64{4} * plan.embedded_columns * plan.staged_categories();
+  const GridShape& grid = plan.field.grid;
+  space.grid_points_at = space.categories_at + i64{4} * plan.embedded_columns * plan.staged_categories();
+  space.grid_deltas_at = space.grid_points_at + i64{4} * grid.inputs * plan.grid_rows();
+  space.grid_parts_at = space.grid_deltas_at + i64{2} * grid.level_count * grid.features * plan.grid_rows();
+  space.gradients_at = round_up<i64>(space.grid_parts_at + i64{4} * plan.field.cut.parts * plan.field.values(), 128);
   space.maps_at = space.gradients_at + i64{plan.slices.blocks} * plan.gradient_bytes;
   space.patches_at = space.maps_at + i64{plan.slices.blocks} * plan.images.parked_bytes;
   space.bytes =

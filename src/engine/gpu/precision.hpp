@@ -7,10 +7,10 @@
 
 namespace snapfit::gpu {
 
-/// The precision that `asked` comes to.
-inline Precision operand_type(Precision asked, const Limits& limits) {
-  if (asked != Precision::automatic) return asked;
-  return limits.architecture < kAmpere ? Precision::fp16 : Precision::bf16;
+/// The precision that `runtime` comes to.
+inline Precision operand_type(const Runtime& runtime, const Limits& limits) {
+  if (runtime.precision != Precision::automatic) return runtime.precision;
+  return runtime.prefer_fp16 || limits.architecture < kAmpere ? Precision::fp16 : Precision::bf16;
 }
 
 inline Refusal why_not_precision(Precision asked, const Limits& limits) {

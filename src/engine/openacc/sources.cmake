@@ -27,7 +27,8 @@ if(SNAPFIT_OPENACC AND SNAPFIT_CAN_OFFLOAD)
   set_target_properties(snapfit_openacc PROPERTIES
     CXX_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   target_include_directories(snapfit_openacc PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
-  target_compile_options(snapfit_openacc PRIVATE ${openacc_flags} -O2 -g0 -fno-exceptions)
+  # A switch that becomes a table would leave that table on the host.
+  target_compile_options(snapfit_openacc PRIVATE ${openacc_flags} -O2 -g0 -fno-exceptions -fno-tree-switch-conversion)
   # GCC 12 keeps its table of offloaded functions in a read-only section that the loader must patch.
   target_link_options(snapfit_openacc PRIVATE ${openacc_flags} -O2 -s LINKER:-z,notext)
   snapfit_embed(engine/openacc/loops.so ${CMAKE_CURRENT_BINARY_DIR}/libsnapfit_openacc.so)

@@ -4,6 +4,7 @@
 #include "engine/tiled/arguments.hpp"
 #include "engine/tiled/cublas.hpp"
 #include "engine/tiled/engine.hpp"
+#include "engine/tiled/fields.hpp"
 #include "engine/tiled/step_cost.hpp"
 #include "engine/tiled/tiling.hpp"
 
@@ -43,7 +44,7 @@ class TiledBackend : public Backend {
   static Refusal why_not_run(const Graph& graph, const Runtime& runtime, std::size_t rows) {
     if (Refusal reason = gpu::why_unavailable(runtime)) return reason;
     if (Refusal reason = gpu::why_not_precision(runtime.precision, gpu::limits_of(runtime))) return reason;
-    if (Refusal reason = why_not_layers(graph)) return reason;
+    if (Refusal reason = why_not_layers(graph, takes_other_layer)) return reason;
     return Plan(graph, precision_for(runtime)).why_too_large(rows);
   }
 
@@ -76,7 +77,7 @@ bool tiled::cublas_pays(const Job& job, const gpu::Limits& limits) {
   constexpr double kLeastProduct = 1e9;
   // On Hopper, the library saves the 0.7 s that it can take to load over about this many multiply-adds.
   const double least_in_all =
-      has_group_products(limits, gpu::operand_type(job.runtime.precision, limits)) ? 2.5e14 : 2.5e13;
+      has_group_products(limits, gpu::operand_type(job.runtime, limits)) ? 2.5e14 : 2.5e13;
   double large = 0;
   for (const Node& node : job.graph.nodes) {
     const double product = 1.0 * job.batching.size * node.input.size() * node.output.size();

@@ -45,7 +45,8 @@ class DirectCut {
     pairs_ = ceil_div(view.chunks + (of_weights_ ? 1 : 0), 2U);
     thin_ = of_weights_ && octets <= kThinShare && pairs_ <= kThinShare * kWarps;
     tiling_ = {.shape = {Divisor(static_cast<int>(padded_width)), Divisor(static_cast<int>(height + window_height - 1)),
-                         role == Role::data ? static_cast<int>(window_width) - 1 - view.pad : view.pad,
+                         role == Role::data ? static_cast<int>(window_width) - 1 - view.x_pad : view.x_pad,
+                         role == Role::data ? static_cast<int>(window_height) - 1 - view.y_pad : view.y_pad,
                          between_images + window_width, Divisor(static_cast<int>(octets)), patch_offset},
                .channel_groups = ceil_div((of_weights_ ? product.rows : product.columns) / kOctet, octets),
                .window_groups = of_weights_ ? ceil_div(pairs_, kDirectOctets * kWarps) : 1,
@@ -110,7 +111,9 @@ class DirectCut {
 std::optional<Tiling> direct_tiling(const Product& product, Role role, Precision precision,
                                     const Occupancy& occupancy) {
   const WindowView& view = product.windows;
-  if (storage_for(precision) == Storage::f32 || view.stride.value() != 1 || view.window_width.value() == 1) return {};
+  if (storage_for(precision) == Storage::f32 || view.stride.value() != 1 || view.dilation != 1 ||
+      view.window_width.value() == 1)
+    return {};
   const u32 all_octets = (role == Role::weights ? product.rows : product.columns) / kOctet;
   std::optional<Tiling> best;
   for (u32 octets = lesser<u32>(all_octets, kDirectOctets); octets > 0; --octets) {

@@ -17,7 +17,9 @@ Operations::Operations(const Plan& plan, Capacity capacity, const Occupancy& occ
   // The kernels that fill these two leave their padding alone.
   const auto clear = [&](const Tensor& tensor) { stream.zero(tensor.data, members * tensor.stride); };
   clear(space_.gradient(plan.last_tensor()));
-  if (!plan.embedded().empty()) clear(as_tensor(space_.of(plan.graph().nodes[0]).weight_gradient.values));
+  const Node& first = plan.graph().nodes[0];
+  const PerMember<float>& tables = space_.of(first).weight_gradient.values;
+  if (tables && (first.operation == Operation::embed || is_field(first))) clear(as_tensor(tables));
 }
 
 std::size_t Operations::bytes_needed(const Plan& plan, Capacity capacity, const Variant& variant,

@@ -86,6 +86,9 @@ class Operations final : public LayerOperations {
   void embed_backward(const Node& node) override;
   void pointwise_backward(const Node& node) override;
   void join_skip(const Node& add) override;
+  // In fields.cpp.
+  void other(const Node& node, Mode mode) override;
+  void other_backward(const Node& node) override;
 
  private:
   [[nodiscard]] bool training() const { return pass_.mode == Mode::training; }

@@ -17,7 +17,7 @@ Extent input_extent(const Graph& graph) {
     const bool batchnorm = node.operation == Operation::batchnorm;
     if (node.operation == Operation::conv || is_pool(node) || (batchnorm && node.input.pixels() > 1))
       return graph.input;
-    if (batchnorm || node.operation == Operation::dense || node.operation == Operation::embed) break;
+    if (batchnorm || is_field(node) || node.operation == Operation::dense || node.operation == Operation::embed) break;
   }
   return {graph.input.size(), 1, 1};
 }
@@ -31,7 +31,7 @@ Plan::Plan(Graph graph, Precision precision)
       skips_(graph_.nodes.size() + 1),
       parameters_(graph_.nodes.size()) {
   for (const Node& node : graph_.nodes) {
-    const bool reshapes = is_product(node) || is_pool(node) || node.operation == Operation::embed;
+    const bool reshapes = is_product(node) || is_pool(node) || node.operation == Operation::embed || is_field(node);
     layouts_.push_back(reshapes ? Layout(node.output) : layouts_.back());
     if (node.operation == Operation::add) skips_[node.skip].push_back(node.index);
   }
@@ -56,10 +56,12 @@ void Plan::place(const ParameterTensor& tensor) {
   NodeParameters& own = parameters_[tensor.node];
   switch (tensor.role) {
     case ParameterRole::weight:
+    case ParameterRole::grid:
     case ParameterRole::scale: own.weights = stretch; break;
     case ParameterRole::bias: own.biases = stretch; break;
     case ParameterRole::running_mean: own.running_mean = stretch; break;
     case ParameterRole::running_variance: own.running_variance = stretch; break;
+    case ParameterRole::frequency: own.frequencies = stretch; break;
     case ParameterRole::embedding:
       embedded_.push_back(graph_.embedded[embedded_.size()]);
       embedded_.back().weights = static_cast<int>(stretch.offset);

@@ -22,6 +22,7 @@ struct NodeParameters {
   Stretch biases;
   Stretch running_mean;
   Stretch running_variance;
+  Stretch frequencies;
 };
 
 /// A weight matrix has a line for each unit or filter, laid out like the input that it meets. Products
@@ -90,6 +91,9 @@ inline bool is_product(const Node& node) {
 inline bool is_norm(const Node& node) {
   return node.operation == Operation::batchnorm || node.operation == Operation::layernorm;
 }
+
+/// `fourier` and `hashgrid` are the only such layers that this engine takes.
+inline bool is_field(const Node& node) { return node.operation == Operation::other; }
 
 inline bool is_pool(const Node& node) {
   return node.operation == Operation::maxpool || node.operation == Operation::avgpool;

@@ -37,7 +37,9 @@ struct WindowView {
   Divisor pixel_chunks;
   Divisor window_width;
   Divisor stride;
-  int pad;
+  int x_pad;
+  int y_pad;
+  int dilation;  ///< Along a line.
   int source_width;
   int source_height;
   int phase_gap;  ///< Farther than any pixel or tap, in units of the stride.
@@ -54,11 +56,12 @@ SNAPFIT_SHARED constexpr u32 pitch_of(u32 chunks) { return (chunks | 1) * kChunk
 /// Likewise the floats between two pixels' sums.
 SNAPFIT_SHARED constexpr u32 staged_pitch(u32 octets) { return (octets | 1) * kOctet; }
 
-/// What a direct convolution needs beside its `WindowView`, whose stride is 1.
+/// What a direct convolution needs beside its `WindowView`, whose stride and dilation are 1.
 struct DirectShape {
   Divisor padded_width;
   Divisor padded_height;
-  int pad;
+  int x_pad;
+  int y_pad;
   u32 window_span;   ///< The padded pixels from a window's first to its last.
   Divisor octets;    ///< Of the channels that a block takes.
   u32 patch_offset;  ///< In shared memory.

@@ -44,6 +44,16 @@ class StepCost {
            kTrafficFactor * member_bytes * occupancy.members / (kBytesPerCycle * occupancy.limits.multiprocessors);
   }
 
+  [[nodiscard]] double of_grid(const Node& node) const {
+    const Occupancy& occupancy = space_.occupancy();
+    const GridShape grid = grid_at(plan_.graph(), node);
+    const auto weights = static_cast<double>(plan_.parameters(node).weights.size);
+    const int blocks = greater(1, occupancy.limits.multiprocessors / static_cast<int>(occupancy.members));
+    return launches(3, 3 * bytes(1) + weights * occupancy.update_bytes) +
+           gpu::grid_cycles(grid, space_.of(node).grid_cut, job_.batching.size, blocks) +
+           gpu::lookup_cycles(grid) * job_.batching.size / blocks;
+  }
+
   [[nodiscard]] double of(const Node& node) const {
     const NodeSpace& own = space_.of(node);
     const double input = bytes(node.index);
@@ -61,6 +71,7 @@ class StepCost {
       case Operation::layernorm: return launches(3, 7 * input);
       case Operation::maxpool:
       case Operation::avgpool: return plan_.is_pooled_away(node.index) ? 0 : launches(2, 3 * input + 4 * output);
+      case Operation::other: return own.grid_cut.parts == 0 ? launches(1, input + output) : of_grid(node);
       case Operation::embed: {
         const auto weights = static_cast<double>(plan_.parameters(node).weights.size);
         return launches(4, 2 * output + weights * (space_.occupancy().update_bytes + 2 * sizeof(float)));
@@ -92,7 +103,7 @@ Occupancy choose_occupancy(const Job& job, const Plan& plan, const Variant& vari
 }
 
 double expected_step_seconds(const Job& job, const gpu::Limits& limits) {
-  const Plan plan(job.graph, gpu::operand_type(job.runtime.precision, limits));
+  const Plan plan(job.graph, gpu::operand_type(job.runtime, limits));
   const Occupancy occupancy = choose_occupancy(job, plan, {}, limits);
   const u32 cohorts = ceil_div(static_cast<u32>(job.members.size()), occupancy.members);
   return cohorts * StepCost(job, plan, occupancy).cycles() / kCyclesPerSecond;

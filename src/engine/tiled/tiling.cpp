@@ -114,10 +114,12 @@ WindowView windows_over(const Extent& grid, const Extent& source, const Window& 
           .pixel_chunks = Divisor(static_cast<int>(chunks)),
           .window_width = Divisor(window.width),
           .stride = Divisor(window.stride),
-          .pad = window.pad,
+          .x_pad = window.x_pad,
+          .y_pad = window.y_pad,
+          .dilation = window.dilation,
           .source_width = source.width,
           .source_height = source.height,
-          .phase_gap = (greater(grid.height, grid.width) + 2 * window.pad) / window.stride + 2};
+          .phase_gap = (greater(grid.height, grid.width) + 2 * window.x_pad) / window.stride + 2};
 }
 
 MatrixView plain_matrix(u32 lines, u32 chunks) { return {.lines = lines, .chunks = chunks, .group_stride = chunks}; }

@@ -30,6 +30,7 @@ Updater::Updater(const Job& job, const Plan& plan, const Workspace& space, Arena
     if (job.rule().averages == 0) continue;
     add_slices(slices, parameters.running_mean, {}, false);
     add_slices(slices, parameters.running_variance, {}, false);
+    add_slices(slices, parameters.frequencies, {}, false);
   }
   launch_ = launch_for_warps(slices.size());
   slices.resize(std::size_t{launch_.blocks.x} * (kThreads / kWarp));

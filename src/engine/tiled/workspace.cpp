@@ -2,6 +2,7 @@
 
 #include "core/activation.hpp"
 #include "engine/gpu/caps.hpp"
+#include "engine/tiled/fields.hpp"
 
 namespace snapfit::tiled {
 
@@ -109,6 +110,13 @@ void Workspace::prepare_other(const Node& node, Arena& arena) {
     space.rearranged = arena.make_each(capacity_.most() * larger, plan_.storage());
   } else if (node.operation == Operation::embed && capacity_.training > 0) {
     space.weight_gradient = {arena.make_each<float>(plan_.parameters(node).weights.size), 1};
+  } else if (plan_.graph().layers[node.index].kind == LayerKind::hashgrid && capacity_.training > 0) {
+    space.grid_cut = cut_grid_gradient(plan_.graph(), capacity_.training, occupancy_);
+    const int parts = space.grid_cut.parts;
+    const std::size_t line = round_up<std::size_t>(capacity_.training, kOctet);
+    space.weight_gradient = {arena.make_each<float>(parts * plan_.parameters(node).weights.size), parts};
+    space.turned_points = arena.make_each<float>(line * node.input.size());
+    space.turned_gradient = arena.make_each(line * node.output.size(), plan_.storage());
   }
 }
 

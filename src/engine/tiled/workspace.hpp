@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "engine/gpu/grid_plan.hpp"
 #include "engine/tiled/tiling.hpp"
 
 namespace snapfit::tiled {
@@ -65,6 +66,10 @@ struct NodeSpace {
   Tensor rearranged;  ///< An add node's skipped input, and then its gradient, in the other one's layout.
   PerMember<float> mean;
   PerMember<float> inverse;
+  /// A hash grid's inputs and its outputs' gradients, each turned to have a line for every column.
+  PerMember<float> turned_points;
+  Tensor turned_gradient;
+  gpu::GridCut grid_cut;
 };
 
 class Workspace {

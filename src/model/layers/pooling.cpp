@@ -26,13 +26,21 @@ std::string write_pool(const Layer& layer) {
 
 template <Operation kOperation>
 void build_pool(const Layer& layer, GraphBuilder& graph) {
+  if (graph.has_signals())
+    fail("it is for images, but the model has layers for signals: use {}1d", definition_of(layer.kind).name);
   const Extent input = graph.start(layer, kOperation).input;
-  graph.slide(input.channels, {layer.kernel, layer.kernel, layer.stride, 0});
+  graph.slide(input.channels, {layer.kernel, layer.kernel, layer.stride});
+}
+
+template <Operation kOperation>
+void build_pool1d(const Layer& layer, GraphBuilder& graph) {
+  const Extent input = graph.start(layer, kOperation).input;
+  graph.slide(input.channels, {1, layer.kernel, layer.stride});
 }
 
 void build_global_pool(const Layer& layer, GraphBuilder& graph) {
   const Extent input = graph.start(layer, Operation::avgpool).input;
-  graph.slide(input.channels, {input.height, input.width, 1, 0});
+  graph.slide(input.channels, {input.height, input.width});
 }
 
 constexpr std::string_view kPool = R"(
@@ -81,6 +89,20 @@ constexpr auto kLayers = std::to_array<LayerDefinition>({
      .build = build_pool<Operation::avgpool>,
      .to_c = pool_to_c,
      .to_onnx = pool_to_onnx},
+    {.kind = LayerKind::maxpool1d,
+     .name = "maxpool1d",
+     .read = read_pool<LayerKind::maxpool1d>,
+     .write = write_pool,
+     .build = build_pool1d<Operation::maxpool>,
+     .to_c = pool_to_c,
+     .to_onnx = pool_to_onnx},
+    {.kind = LayerKind::avgpool1d,
+     .name = "avgpool1d",
+     .read = read_pool<LayerKind::avgpool1d>,
+     .write = write_pool,
+     .build = build_pool1d<Operation::avgpool>,
+     .to_c = pool_to_c,
+     .to_onnx = pool_to_onnx},
     {.kind = LayerKind::globalavgpool,
      .name = "globalavgpool",
      .build = build_global_pool,
@@ -94,6 +116,10 @@ Layer layers::maxpool(int kernel) { return maxpool(kernel, kernel); }
 Layer layers::maxpool(int kernel, int stride) { return pool(LayerKind::maxpool, kernel, stride); }
 Layer layers::avgpool(int kernel) { return avgpool(kernel, kernel); }
 Layer layers::avgpool(int kernel, int stride) { return pool(LayerKind::avgpool, kernel, stride); }
+Layer layers::maxpool1d(int kernel) { return maxpool1d(kernel, kernel); }
+Layer layers::maxpool1d(int kernel, int stride) { return pool(LayerKind::maxpool1d, kernel, stride); }
+Layer layers::avgpool1d(int kernel) { return avgpool1d(kernel, kernel); }
+Layer layers::avgpool1d(int kernel, int stride) { return pool(LayerKind::avgpool1d, kernel, stride); }
 Layer layers::globalavgpool() { return {.kind = LayerKind::globalavgpool}; }
 
 std::span<const LayerDefinition> pooling_layers() { return kLayers; }

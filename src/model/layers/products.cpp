@@ -20,6 +20,13 @@ Layer layers::conv(int channels, int kernel, int stride, int pad) {
           .pad = checked_argument(pad, "the padding", 0, limits::kKernelSide)};
 }
 
+Layer layers::conv1d(int channels, int kernel, int stride, int pad, int dilation) {
+  Layer layer = conv(channels, kernel, stride, pad);
+  layer.kind = LayerKind::conv1d;
+  layer.dilation = checked_argument(dilation, "the dilation", 1, limits::kKernelSide);
+  return layer;
+}
+
 namespace {
 
 void add_weights_and_biases(GraphBuilder& graph, Node& node, const Shape& weights) {
@@ -62,9 +69,14 @@ Layer read_conv(Arguments& arguments) {
   return layers::conv(channels, kernel, stride, arguments.integer("pad", 0));
 }
 
+Layer read_conv1d(Arguments& arguments) {
+  const Layer plain = read_conv(arguments);
+  return layers::conv1d(plain.units, plain.kernel, plain.stride, plain.pad, arguments.integer("dilation", 1));
+}
+
 std::string write_conv(const Layer& layer) {
-  return formatted("{},{}{}{}", layer.units, layer.kernel, named_argument("stride", layer.stride, 1),
-                   named_argument("pad", layer.pad, 0));
+  return formatted("{},{}{}{}{}", layer.units, layer.kernel, named_argument("stride", layer.stride, 1),
+                   named_argument("pad", layer.pad, 0), named_argument("dilation", layer.dilation, 1));
 }
 
 Shape filters_of(const Node& node) {
@@ -72,9 +84,17 @@ Shape filters_of(const Node& node) {
 }
 
 void build_conv(const Layer& layer, GraphBuilder& graph) {
+  if (graph.has_signals()) fail("it is for images, but the model has layers for signals: use conv1d");
   Node& node = graph.start(layer, Operation::conv);
-  graph.slide(layer.units, {layer.kernel, layer.kernel, layer.stride, layer.pad});
+  graph.slide(layer.units, {layer.kernel, layer.kernel, layer.stride, layer.pad, layer.pad});
   add_weights_and_biases(graph, node, filters_of(node));
+}
+
+void build_conv1d(const Layer& layer, GraphBuilder& graph) {
+  Node& node = graph.start(layer, Operation::conv);
+  graph.slide(layer.units,
+              {.width = layer.kernel, .stride = layer.stride, .x_pad = layer.pad, .dilation = layer.dilation});
+  add_weights_and_biases(graph, node, {layer.units, node.input.channels, layer.kernel});
 }
 
 constexpr std::string_view kConv = R"(
@@ -101,7 +121,29 @@ static void conv(const float *x, float *y, const float *w, const float *b, long 
 void conv_to_c(const c99::NodeSite& at) {
   const Window& window = at.node.window;
   at.code.call(kConv, formatted("conv({}, {}, {}, {}, {}, {});", at.affine(), at.image(), at.node.output.channels,
-                                window.width, window.stride, window.pad));
+                                window.width, window.stride, window.x_pad));
+}
+
+constexpr std::string_view kConv1d = R"(
+static void conv1d(const float *x, float *y, const float *w, const float *b, long channels, long length, long filters,
+                   long kernel, long stride, long pad, long dilation) {
+  for (long filter = 0; filter < filters; ++filter, w += channels * kernel) {
+    for (long left = -pad; left + (kernel - 1) * dilation < length + pad; left += stride) {
+      float sum = b[filter];
+      for (long j = 0, at = left; j < kernel && at < length; ++j, at += dilation) {
+        for (long c = 0; at >= 0 && c < channels; ++c) sum += w[c * kernel + j] * x[c * length + at];
+      }
+      *y++ = sum;
+    }
+  }
+}
+)";
+
+void conv1d_to_c(const c99::NodeSite& at) {
+  const Node& node = at.node;
+  at.code.call(kConv1d, formatted("conv1d({}, {}, {}, {}, {}, {}, {}, {});", at.affine(), node.input.channels,
+                                  node.input.width, node.output.channels, node.window.width, node.window.stride,
+                                  node.window.x_pad, node.window.dilation));
 }
 
 onnx::Rows conv_to_onnx(const onnx::NodeSite& at) {
@@ -123,6 +165,13 @@ constexpr auto kLayers = std::to_array<LayerDefinition>({
      .write = write_conv,
      .build = build_conv,
      .to_c = conv_to_c,
+     .to_onnx = conv_to_onnx},
+    {.kind = LayerKind::conv1d,
+     .name = "conv1d",
+     .read = read_conv1d,
+     .write = write_conv,
+     .build = build_conv1d,
+     .to_c = conv1d_to_c,
      .to_onnx = conv_to_onnx},
 });
 

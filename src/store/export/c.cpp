@@ -23,6 +23,10 @@ constexpr std::string_view kDeclarations =
 #define {upper}_OUTPUTS {outputs}
 #define {upper}_SCRATCH {scratch} /* floats */
 
+/* What it takes on a device, apart from a few kilobytes of code. */
+#define {upper}_FLASH_BYTES {flash} /* about, for its weights and other constants */
+#define {upper}_RAM_BYTES {ram} /* its scratch memory */
+
 #ifdef __cplusplus
 extern "C" {{
 #endif
@@ -51,6 +55,12 @@ constexpr std::string_view kCategoryDeclaration = R"(
 double {}_category(long column, const char *text);
 )";
 
+constexpr std::string_view kFloatDeclarations = R"(
+/* Both again, with no double anywhere. Define {upper}_FLOAT_ONLY to compile only these two. */
+long {prefix}_predict_float(const float *input, float *output);
+long {prefix}_predict_float_in(const float *input, float *output, float *scratch);
+)";
+
 constexpr std::string_view kPredict = R"(
 long {prefix}_predict_in(const {type} *input, double *output, float *scratch) {{
   const long members = (long)(sizeof weights / sizeof *weights);
@@ -63,7 +73,6 @@ long {prefix}_predict(const {type} *input, double *output) {{
   float scratch[{upper}_SCRATCH];
   return {prefix}_predict_in(input, output, scratch);
 }}
-#endif
 )";
 
 constexpr std::string_view kLikeliest = R"(  long likeliest = 0;
@@ -146,15 +155,33 @@ class FileWriter {
   FileWriter(const ModelParts& model, const std::string& prefix)
       : model_(model), encoding_(model.encoding), prefix_(prefix), upper_(prefix), network_(network_code(model.graph)) {
     for (char& c : upper_) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+    const auto is_date = [](const Feature& feature) { return feature.kind == ColumnKind::date; };
+    if (!has_categories(encoding_) && std::ranges::none_of(encoding_.features, is_date))
+      floats_ = in_floats(in_doubles(), prefix_);
   }
 
   [[nodiscard]] std::string text() const {
-    return declarations() + names() + (pixels() ? "" : feature_code(encoding_, prefix_)) + weights_code(model_) +
-           network_.text + decoding_code(encoding_) + predict();
+    const std::string round_network =
+        floats_ ? formatted("\n#ifndef {}_FLOAT_ONLY{}#endif\n{}", upper_, in_doubles(), *floats_) : in_doubles();
+    return declarations() + names() + weights_code(model_) + network_.text + round_network + "#endif\n";
+  }
+
+  [[nodiscard]] CFootprint footprint() const {
+    constexpr std::size_t kScalingBytes = 32;
+    TableBytes bytes = table_bytes(encoding_);
+    if (encoding_.task == Task::regression) bytes.numbers += kScalingBytes * encoding_.outputs;
+    for (const auto& names : {names_of(encoding_.features), prediction_names(encoding_)}) {
+      for (const std::string& name : names) bytes.texts += sizeof(char*) + name.size() + 1;
+    }
+    const std::size_t weights = sizeof(float) * model_.members.size() * model_.graph.parameters;
+    return {weights + bytes.texts + bytes.numbers + (floats_ ? bytes.numbers / 2 : 0), sizeof(float) * scratch()};
   }
 
  private:
   [[nodiscard]] bool pixels() const { return encoding_.source == Source::pixels; }
+  [[nodiscard]] bool signals() const { return !encoding_.channels.empty(); }
+  [[nodiscard]] bool encodes() const { return !pixels() || signals(); }
+  [[nodiscard]] std::size_t scratch() const { return network_.work + (encodes() ? model_.graph.input.size() : 0); }
   [[nodiscard]] bool classifies() const { return encoding_.task == Task::classification; }
 
   template <class... Arguments>
@@ -172,10 +199,12 @@ class FileWriter {
                                        : std::string("values as the data has them, with dates as days since 1970") +
                                              (encoding_.version > 1 ? " on the local clock" : "");
     std::string more = pixels() ? "" : fill("extern const char *const {prefix}_input_names[{upper}_INPUTS];\n");
+    if (floats_) more += fill(kFloatDeclarations);
     if (has_categories(encoding_)) more += formatted(kCategoryDeclaration, prefix_);
     return fill(kDeclarations, fmt::arg("inputs", pixels() ? encoded : encoding_.features.size()),
-                fmt::arg("outputs", prediction_names(encoding_).size()),
-                fmt::arg("scratch", network_.work + (pixels() ? 0 : encoded)), fmt::arg("input_text", input_text),
+                fmt::arg("outputs", prediction_names(encoding_).size()), fmt::arg("scratch", scratch()),
+                fmt::arg("flash", footprint().flash_bytes), fmt::arg("ram", footprint().ram_bytes),
+                fmt::arg("input_text", input_text),
                 fmt::arg("output_text", encoding_.task == Task::regression ? "values" : "probabilities"),
                 fmt::arg("result_text", classifies() ? "the index of the likeliest class" : "0"),
                 fmt::arg("more", more));
@@ -199,9 +228,15 @@ class FileWriter {
     return formatted("  for (long i = 0; i < {}_OUTPUTS; ++i) output[i] *= {};\n", upper_, factor);
   }
 
+  /// All that comes before and after the network.
+  [[nodiscard]] std::string in_doubles() const {
+    const std::string before = signals() ? signal_code(encoding_) : pixels() ? "" : feature_code(encoding_, prefix_);
+    return before + decoding_code(encoding_) + predict();
+  }
+
   [[nodiscard]] std::string predict() const {
-    const std::string encoded = pixels() ? "input" : formatted("scratch + {}", network_.work);
-    return fill(kPredict, fmt::arg("encode", pixels() ? "" : formatted("  encode(input, {});\n", encoded)),
+    const std::string encoded = encodes() ? formatted("scratch + {}", network_.work) : "input";
+    return fill(kPredict, fmt::arg("encode", encodes() ? formatted("  encode(input, {});\n", encoded) : ""),
                 fmt::arg("encoded", encoded), fmt::arg("offset", offset()),
                 fmt::arg("result", classifies() ? formatted(kLikeliest, upper_) : "  return 0;\n"));
   }
@@ -211,6 +246,7 @@ class FileWriter {
   std::string prefix_;
   std::string upper_;
   NetworkCode network_;
+  std::optional<std::string> floats_;
 };
 
 }  // namespace
@@ -220,5 +256,7 @@ std::string to_c(const Model& model, const std::string& prefix) {
   c99::check_prefix(prefix);
   return c99::FileWriter(model.parts(), prefix).text();
 }
+
+CFootprint c_footprint(const Model& model) { return c99::FileWriter(model.parts(), "model").footprint(); }
 
 }  // namespace snapfit

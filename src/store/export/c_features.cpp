@@ -93,6 +93,16 @@ static double find_level(const struct feature *f, const char *text) {
 }
 )";
 
+constexpr std::string_view kStandardise = R"(
+static const struct channel {{ double center, scale; }} channel_scalings[] = {0};
+
+static void encode(const float *input, float *out) {{
+  for (const struct channel *c = channel_scalings; c < channel_scalings + {1}; ++c) {{
+    for (long i = 0; i < {2}; ++i) *out++ = (float)((*input++ - c->center) / c->scale);
+  }}
+}}
+)";
+
 struct Tables {
   std::vector<std::string> features;
   std::vector<double> cuts = {0};  // neither array may be empty
@@ -128,6 +138,25 @@ bool has_categories(const Encoding& encoding) {
   return std::ranges::any_of(encoding.features, [](const Feature& feature) {
     return feature.kind == ColumnKind::category || feature.boolean;
   });
+}
+
+std::string signal_code(const Encoding& encoding) {
+  std::vector<std::string> channels;
+  channels.reserve(encoding.channels.size());
+  for (const auto& [center, scale] : encoding.channels)
+    channels.push_back(formatted("{{{}, {}}}", literal(center), literal(scale)));
+  return formatted(kStandardise, braced(channels), channels.size(), encoding.pixel_shape.back());
+}
+
+TableBytes table_bytes(const Encoding& encoding) {
+  constexpr std::size_t kFeatureBytes = 80;
+  constexpr std::size_t kLevelBytes = 16;
+  TableBytes bytes{.numbers = sizeof(Channel) * encoding.channels.size()};
+  for (const Feature& feature : encoding.features) {
+    bytes.numbers += kFeatureBytes + sizeof(double) * (feature.edges.size() + feature.periods.size());
+    for (const std::string& level : feature.levels) bytes.texts += kLevelBytes + level.size() + 1;
+  }
+  return bytes;
 }
 
 std::string feature_code(const Encoding& encoding, const std::string& prefix) {

@@ -1,6 +1,7 @@
 // The stages of a model's C file.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,6 +31,19 @@ std::string literals(const Values& values) {
 /// Defines `static void encode(const double *input, float *encoded)`, and with categories PREFIX_category.
 std::string feature_code(const Encoding& encoding, const std::string& prefix);
 bool has_categories(const Encoding& encoding);
+/// The same for signals, from `const float *input`.
+std::string signal_code(const Encoding& encoding);
+
+/// The constants of either, on a 64-bit processor.
+struct TableBytes {
+  std::size_t numbers = 0;  ///< In doubles.
+  std::size_t texts = 0;
+};
+
+TableBytes table_bytes(const Encoding& encoding);
+
+/// `code` with floats for doubles, and "_float" in its names. Nothing if one of its numbers is beyond a float's range.
+std::optional<std::string> in_floats(std::string_view code, const std::string& prefix);
 
 struct NetworkCode {
   /// Defines `static const float *forward(const float *w, const float *input, float *work)`.

@@ -120,6 +120,10 @@ Formulas formulas_of(const Model& model) {
     formulas.scales.push_back(scale);
     formulas.rates.push_back(is_logarithm ? rate : 0);
   }
+  for (const Channel& channel : encoding.channels) {
+    formulas.channel_centers.push_back(channel.center);
+    formulas.channel_scales.push_back(channel.scale);
+  }
   if (encoding.offset) formulas.offset = {*encoding.offset, encoding.features[*encoding.offset].center};
   return formulas;
 }

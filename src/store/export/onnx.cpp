@@ -90,6 +90,10 @@ void tell_of_rounding(const Encoding& encoding, const Notify& notify) {
       names.push_back(feature.name);
     }
   }
+  for (std::size_t i = 0; i < encoding.channels.size(); ++i) {
+    const auto [center, scale] = encoding.channels[i];
+    if (outgrows_floats(center, scale)) names.push_back(formatted("channel {}", i + 1));
+  }
   for (const Target& target : encoding.targets) {
     if (outgrows_floats(target.center, target.scale)) names.push_back(target.name);
   }

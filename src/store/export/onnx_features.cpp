@@ -211,11 +211,23 @@ EncodedInputs write_columns(GraphWriter& out, const Encoding& encoding, const Mi
   return writer.finish();
 }
 
+Value standardised(GraphWriter& out, const std::vector<Channel>& channels, const Value& signals) {
+  const auto down_channels = [&](double Channel::* field) {
+    std::vector<double> values;
+    values.reserve(channels.size());
+    for (const Channel& channel : channels) values.push_back(channel.*field);
+    return out.apply("Reshape", {out.doubles(values), out.integers({-1, 1})});
+  };
+  const Value centred = out.apply("Sub", {out.cast(signals, Type::f64), down_channels(&Channel::center)});
+  return out.cast(out.apply("Div", {centred, down_channels(&Channel::scale)}), Type::f32);
+}
+
 }  // namespace
 
 EncodedInputs write_features(GraphWriter& out, const Encoding& encoding, Type numbers) {
   if (encoding.source == Source::pixels) {
     const Value pixels = out.input("input", numbers, encoding.pixel_shape);
+    if (!encoding.channels.empty()) return {standardised(out, encoding.channels, pixels)};
     return {numbers == Type::f32 ? pixels : out.cast(pixels, Type::f32)};
   }
   const std::vector<Feature>& features = encoding.features;

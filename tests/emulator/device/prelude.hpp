@@ -74,6 +74,7 @@ SNAPFIT_ORDERED(unsigned long)
 #define __powf powf
 #define __cosf cosf
 #define __sinf sinf
+#define __float2int_rn(x) static_cast<int>(lrintf(x))
 
 inline float rsqrtf(float x) { return 1 / sqrtf(x); }
 inline float __fdividef(float a, float b) { return a / b; }

@@ -137,7 +137,7 @@ std::vector<JobSpec> normalized_cases() {
 
 std::vector<JobSpec> cases() {
   std::vector<JobSpec> all = mlp_cases();
-  for (const auto& more : {cnn_cases(), deep_cases(), update_cases(), normalized_cases()})
+  for (const auto& more : {cnn_cases(), deep_cases(), update_cases(), field_cases(), normalized_cases()})
     all.insert(all.end(), more.begin(), more.end());
   // These two need an order of values that only the tiled engine has.
   std::erase_if(all, [](const JobSpec& spec) { return spec.name == "layernorm_image" || spec.name == "image_output"; });
@@ -265,6 +265,11 @@ std::vector<Variant> variants() {
       {"SumsInBlocksOnce",
        [](const RowPlan& plan) { return plan.two_phase.sums_in_blocks != 0 && plan.slices.each == 1; },
        {"batchnorm_large_batch", "mixed", "large_batch"}},
+      {"Signals", any, {"signal_dilated", "signal_residual", "signal_pools"}, {.precision = Precision::fp16}},
+      {"Grids", any, {"grid_line", "grid_plane", "grid_volume", "grid_large_batch"}, {.precision = Precision::fp16}},
+      {"GridsOnASmallCard", any, {"grid_volume", "grid_alone", "grid_large_batch"}, {}, small_card},
+      {"FourierResident", resident, {"fourier_plane", "fourier_wide"}},
+      {"FourierInTwoPhases", two_phase, {"fourier_wide", "fourier_plane"}},
       {"Tables", any, {"embedding", "large_tables", "only_embedding"}, {}, "multiprocessors=3"},
       {"NormsInOneBlock",
        [](const RowPlan& plan) { return resident(plan) && plan.team == 1; },

@@ -61,7 +61,7 @@ void expect_plans_fit(const Job& job, const gpu::Limits& limits) {
 }
 
 void expect_tiles_fit(const Job& job, const gpu::Limits& limits) {
-  const Precision precision = gpu::operand_type(job.runtime.precision, limits);
+  const Precision precision = gpu::operand_type(job.runtime, limits);
   const tiled::Plan plan(job.graph, precision);
   for (const Node& node : plan.graph().nodes) {
     if (node.operation != Operation::conv && node.operation != Operation::dense) continue;

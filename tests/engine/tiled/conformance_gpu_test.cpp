@@ -101,6 +101,7 @@ class EachPrecision : public ::testing::TestWithParam<Precision> {
 TEST_P(EachPrecision, ConformsOnDenseNetworks) { expect_cases(tiled_backend(), GetParam(), mlp_cases()); }
 TEST_P(EachPrecision, ConformsOnConvolutions) { expect_cases(tiled_backend(), GetParam(), cnn_cases()); }
 TEST_P(EachPrecision, ConformsOnDeepNetworks) { expect_cases(tiled_backend(), GetParam(), deep_cases()); }
+TEST_P(EachPrecision, ConformsOnFields) { expect_cases(tiled_backend(), GetParam(), field_cases()); }
 TEST_P(EachPrecision, ConformsOnItsOwnPaths) { expect_cases(tiled_backend(), GetParam(), own_cases()); }
 
 TEST_P(EachPrecision, AveragesAndClips) { expect_cases(tiled_backend(), GetParam(), update_cases()); }

@@ -55,7 +55,8 @@ struct Pool : LayerBody<kLayer> {
   }
 };
 
-using PoolingLayers = Definitions<Pool<LayerKind::maxpool>, Pool<LayerKind::avgpool>, Pool<LayerKind::globalavgpool>>;
+using PoolingLayers = Definitions<Pool<LayerKind::maxpool>, Pool<LayerKind::avgpool>, Pool<LayerKind::globalavgpool>,
+                                  Pool<LayerKind::maxpool1d>, Pool<LayerKind::avgpool1d>>;
 
 #define SNAPFIT_POOLING_BODIES(X) X(PoolForward) X(PoolInputGradient)
 

@@ -99,10 +99,10 @@ struct ConvWeightGradient : NodeView {
       const float* plane = input + index_of({row, tap.channel, 0, 0}, node.input);
       const float* gradients = output_gradient + index_of({row, static_cast<int>(tap.row), 0, 0}, node.output);
       for (int out_y = 0; out_y < node.output.height; ++out_y) {
-        const int y = out_y * node.window.stride - node.window.pad + tap.y;
+        const int y = out_y * node.window.stride - node.window.y_pad + tap.y;
         if (y < 0 || y >= node.input.height) continue;
         for (int out_x = 0; out_x < node.output.width; ++out_x) {
-          const int x = out_x * node.window.stride - node.window.pad + tap.x;
+          const int x = out_x * node.window.stride - node.window.x_pad + tap.x * node.window.dilation;
           if (x < 0 || x >= node.input.width) continue;
           sum += plane[y * node.input.width + x] * gradients[out_y * node.output.width + out_x];
         }
@@ -123,7 +123,8 @@ struct Product : LayerBody<kLayer> {
 };
 
 using ProductLayers = Definitions<Product<LayerKind::dense, DenseForward, DenseWeightGradient, DenseInputGradient>,
-                                  Product<LayerKind::conv, ConvForward, ConvWeightGradient, ConvInputGradient>>;
+                                  Product<LayerKind::conv, ConvForward, ConvWeightGradient, ConvInputGradient>,
+                                  Product<LayerKind::conv1d, ConvForward, ConvWeightGradient, ConvInputGradient>>;
 
 #define SNAPFIT_PRODUCT_BODIES(X) \
   X(DenseForward)                 \

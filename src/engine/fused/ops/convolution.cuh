@@ -130,7 +130,7 @@ class Convolution {
   template <class Of, int kStepDown, int kStepAcross>
   static SNAPFIT_DEVICE int offset(int depth) {
     const int tap = depth / Of::kTiles;
-    return tap / kPlanned.window_width * kStepDown + tap % kPlanned.window_width * kStepAcross +
+    return tap / kPlanned.window_width * kStepDown + tap % kPlanned.window_width * kPlanned.dilation * kStepAcross +
            depth % Of::kTiles * 2 * Of::kPlane;
   }
 

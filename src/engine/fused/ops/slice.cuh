@@ -36,6 +36,8 @@ struct MemberMemory {
   char* gradient = nullptr;  ///< The block's own.
   u32* categories = nullptr;
   char* parked_maps = nullptr;  ///< The block's own.
+  float* grid_points = nullptr;
+  uint4* grid_deltas = nullptr;  ///< Eight rows in each.
 
   template <int kOffset>
   [[nodiscard]] SNAPFIT_DEVICE const char* published_at() const {

@@ -28,7 +28,8 @@ inline constexpr double kMmaIssue = 6;
 inline constexpr double kNormLatency = 900;
 inline constexpr double kNormInstructions = 160;
 inline constexpr double kNormColumnSum = 80;
-inline constexpr double kMapNormValue = 0.8;  ///< For each value of a feature map.
+inline constexpr double kMapNormValue = 0.8;    ///< For each value of a feature map.
+inline constexpr double kWaveInstructions = 8;  ///< For a piece of Fourier features, and each input.
 
 // The layerwise schedule.
 inline constexpr double kClusterBarrier = 850;

@@ -25,7 +25,8 @@ constexpr int kReservedBytes = 1024;
 
 bool takes(const Program& program) {
   const auto fits = [](const Op& op) { return greater(op.inputs(), op.units()) <= kMostFeatures; };
-  return !program.refusal && !program.needs_maps() && std::ranges::all_of(program.ops, fits);
+  return !program.refusal && !program.needs_maps() && !program.has(Operation::other) &&
+         std::ranges::all_of(program.ops, fits);
 }
 
 /// Numbers the shapes, and says where blocks meet and what they may fetch before.

@@ -46,6 +46,9 @@ double piecewise_cycles(const RowPlan& plan, const OpPlan& op) {
   const double copy =
       2 * (cost::kBlockBarrier + 2 * cost::kSharedLatency) + pieces * (finish_instructions(op.chain) + 16);
   if (op.kind == Operation::embed) return copy + 2 * tiles * cost::kGlobalLatency;
+  if (op.field == Field::fourier) return copy + pieces * cost::kWaveInstructions * (op.inputs() + 4);
+  if (op.field == Field::grid)
+    return copy + tiles * cost::kGlobalLatency + plan.slices.rows * gpu::lookup_cycles(plan.field.grid);
   if (!op.is_norm()) return copy;
   return copy + cost::kNormLatency + pieces * cost::kNormInstructions + tiles * cost::kNormColumnSum;
 }

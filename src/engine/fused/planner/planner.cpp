@@ -24,7 +24,7 @@ Problem problem_of(const PredictJob& job, const gpu::Limits& limits) {
   return {.program = program,
           .rows = lower_to_rows(program),
           .objective = {.outputs = job.graph.outputs()},
-          .precision = gpu::operand_type(job.runtime.precision, limits),
+          .precision = gpu::operand_type(job.runtime, limits),
           .limits = limits};
 }
 

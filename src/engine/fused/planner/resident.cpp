@@ -226,7 +226,8 @@ void add_replicas(const Problem& problem, RowPlan plan, std::vector<Candidate>& 
 }  // namespace
 
 void add_resident_plans(const Problem& problem, std::vector<Candidate>& candidates) {
-  if (problem.rows.plan.has_images() || problem.program.has(Operation::embed)) return;
+  if (problem.rows.plan.has_images() || problem.rows.plan.field.has_grid() || problem.program.has(Operation::embed))
+    return;
   for (const int warps : {8, 16, 4, 2, 1}) {
     // Small blocks only pay by sharing multiprocessors.
     if (warps < 8 && problem.members <= problem.limits.multiprocessors) continue;

@@ -19,6 +19,7 @@ class RowLowering {
   explicit RowLowering(const Program& program) : ops_(program.ops) {
     plan_.masks = static_cast<int>(program.dropout.size());
     plan_.features = program.row_words();
+    plan_.field.grid = program.grid;
     plan_.embedded_columns = program.categories();
     for (int i = 0; i < count(); ++i) {
       const bool follows_map = i > 0 && i == first_plain_ && ops_[i].input.pixels() > 1;
@@ -83,8 +84,9 @@ class RowLowering {
                                          .window_width = window.width,
                                          .y_step = still ? window.height : window.stride,
                                          .x_step = still ? window.width : window.stride,
-                                         .y_pad = window.pad,
-                                         .x_pad = window.pad,
+                                         .y_pad = window.y_pad,
+                                         .x_pad = window.x_pad,
+                                         .dilation = window.dilation,
                                          .passes_gradient = op.passes_gradient,
                                          .weights = op.weights,
                                          .biases = op.biases};
@@ -108,7 +110,7 @@ class RowLowering {
     ImagePlan& images = plan_.images;
     StagePlan& first = images.stages[0];
     Extent& extent = images.maps[0].extent;
-    if (first.operation != Operation::conv || first.window_width * extent.channels > 32) return;
+    if (first.operation != Operation::conv || first.dilation > 1 || first.window_width * extent.channels > 32) return;
     images.unfolding = {extent, first.window_width, first.x_step, first.x_pad};
     extent = {first.window_width * extent.channels, extent.height, images.maps[1].extent.width};
     first.window_width = first.x_step = 1;

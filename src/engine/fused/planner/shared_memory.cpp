@@ -182,6 +182,9 @@ class SharedLayout {
     const int patch_parts = plan_.two_phase.patch_warps > 1 ? plan_.warps * plan_.patch_sums() * kAccumulatorBytes : 0;
     request(shared_.gathered_at, on_chip.warps_apart != 0 ? plan_.warps / 2 * plan_.gradient_bytes : patch_parts,
             only(phases_.update()));
+    // Barriers set the summing of a grid's gradient apart from every other phase.
+    if (plan_.field.has_grid())
+      request(plan_.field.sums_at, plan_.field.cut.shared_bytes(), only(phases_.update() + 1));
     const int pieces = exchanged_pieces(plan_);
     const bool direct = on_chip.sums_directly != 0;
     const int parts = direct ? 2 * pieces * on_chip.cluster : round_up(pieces, on_chip.cluster);

@@ -66,6 +66,17 @@ double table_cycles(const Problem& problem, const RowPlan& plan) {
   return turns * (1 + 2 * ceil_div(plan.staged_categories(), 128)) * cost::kGlobalLatency;
 }
 
+/// Cuts up the gradient of a hash grid, if there is one. Returns the cycles that summing and applying it take.
+double plan_grid(const Problem& problem, RowPlan& plan) {
+  FieldPlan& field = plan.field;
+  if (!field.has_grid()) return 0;
+  // The rest of shared memory is for what outlasts a step: cached weights, and rows on their way.
+  field.cut = gpu::cut_grid(field.grid, plan.grid_rows(), plan.team, problem.limits.shared_per_block * 2 / 3);
+  const double state_bytes = 8.0 * plan.rule.slots() * field.values();
+  return cost::kTeamBarrier + gpu::grid_cycles(field.grid, field.cut, plan.grid_rows(), plan.team) +
+         state_bytes / plan.team / cost::kGlobalBytesPerCycleEach;
+}
+
 double gathering_cycles(const RowPlan& plan) {
   double cycles = 0;
   for (int i = 0; plan.two_phase.sharers > 1 && i < plan.op_count - 1; ++i) {
@@ -140,7 +151,8 @@ std::vector<PatchChoice> patch_choices(const Problem& problem, RowPlan& plan, do
 void add_best_patches(const Problem& problem, RowPlan plan, double slice_cycles, std::vector<Candidate>& candidates) {
   const int room = problem.limits.shared_per_block;
   std::optional<Candidate> best;
-  for (const PatchChoice& choice : patch_choices(problem, plan, plan_row_phase(problem, plan, slice_cycles))) {
+  const double row_phase = plan_row_phase(problem, plan, slice_cycles);
+  for (const PatchChoice& choice : patch_choices(problem, plan, row_phase + plan_grid(problem, plan))) {
     if (best && choice.cycles * choice.factor >= best->cycles) break;
     set_patches(plan, choice.side, choice.warps);
     for (plan.slices.stages = 2; plan.slices.stages > 0; --plan.slices.stages) {

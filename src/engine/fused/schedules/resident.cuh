@@ -2,6 +2,7 @@
 #include "engine/fused/schedules/cluster_sum.cuh"
 #include "engine/fused/schedules/row_feed.cuh"
 #include "engine/fused/schedules/warp_pass.cuh"
+#include "engine/fused/state/field.cuh"
 #include "engine/fused/state/resident_layer.cuh"
 #include "engine/fused/state/vectors.cuh"
 
@@ -108,13 +109,15 @@ SNAPFIT_DEVICE void sum_replicas(Layers& layers, ResidentVectors& vectors, const
 
 template <int kBlocks = kPlan.resident.cluster>
 SNAPFIT_DEVICE void train_resident(const TrainArguments& arguments) {
-  const MemberMemory memory{.signals = arguments.signals + i64{team_index()} * kPlan.signal_bytes};
   const MemberSlots state{arguments.state, arguments.teams.member(team_index())};
+  const MemberMemory memory{.parameters = state.slot(0),
+                            .signals = arguments.signals + i64{team_index()} * kPlan.signal_bytes};
   Layers layers;
   layers.for_each([&](auto& layer, auto) { layer.read(state); });
   ResidentVectors vectors;
   vectors.read(state);
   RunningStatistics::read(state);
+  average_frequencies(state);
   if constexpr (kBlocks > 1) ClusterSum::open();
   ClusterSum sum;
   RowFeed feed(arguments, true);

@@ -5,6 +5,7 @@
 #include "engine/fused/ops/copy.cuh"
 #include "engine/fused/ops/dense.cuh"
 #include "engine/fused/ops/embed.cuh"
+#include "engine/fused/ops/field.cuh"
 #include "engine/fused/ops/layernorm.cuh"
 #include "engine/fused/ops/loss.cuh"
 

@@ -4,6 +4,7 @@
 #include "engine/fused/schedules/image_pass.cuh"
 #include "engine/fused/schedules/row_feed.cuh"
 #include "engine/fused/schedules/team_barrier.cuh"
+#include "engine/fused/state/field.cuh"
 #include "engine/fused/state/filters.cuh"
 #include "engine/fused/state/tables.cuh"
 #include "engine/fused/state/weight_phase.cuh"
@@ -65,11 +66,14 @@ SNAPFIT_DEVICE void train_in_two_phases(const TrainArguments& arguments) {
       .signals = arguments.signals + i64{team_index()} * kPlan.signal_bytes,
       .gradient = weights.gradients() + i64{row_block()} * kPlan.gradient_bytes,
       .categories = reinterpret_cast<u32*>(workspace + kWorkspace.categories_at),
-      .parked_maps = workspace + kWorkspace.maps_at + i64{row_block()} * kPlan.images.parked_bytes};
+      .parked_maps = workspace + kWorkspace.maps_at + i64{row_block()} * kPlan.images.parked_bytes,
+                            .grid_points = reinterpret_cast<float*>(workspace + kWorkspace.grid_points_at),
+                            .grid_deltas = reinterpret_cast<uint4*>(workspace + kWorkspace.grid_deltas_at)};
   for_column_owners([&](auto owner) {
     owner.publish_all(state, weights.published(), rank_in_team() * kWarps + warp_index(), kPlan.team * kWarps);
   });
   RunningStatistics::read(state);
+  average_frequencies(state);
   clear_maps();
   open_sharing();
   TeamBarrier barrier(arguments);
@@ -93,10 +97,16 @@ SNAPFIT_DEVICE void train_in_two_phases(const TrainArguments& arguments) {
     tally.end_step(arguments, record.loss_slot);
     RunningStatistics::average(state, record.rates);
     barrier.wait();
+    if constexpr (kPlan.field.has_grid()) {
+      GridOwner(memory, workspace).sum_gradient();
+      barrier.arrive();
+      barrier.wait();
+    }
     update_all<kPlan.team>(arguments, memory.signals, record, step, [&](auto& action) {
       for_column_owners([&](auto owner) { owner.step(state, action, weights.gradients(), weights.published()); });
       if constexpr (kPlan.embedded_columns > 0)
         Tables(arguments.embeddings, weights.staged(), memory.categories).step(state, action);
+      if constexpr (kPlan.field.has_grid()) GridOwner(memory, workspace).step(state, action);
       weights.step(action);
     });
   }

@@ -10,7 +10,7 @@ if(SNAPFIT_HAS_CUDA)
   # All that a kernel compiled at run time may include.
   file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
     *.cuh core/*.hpp engine/*_plan.hpp engine/*_arguments.hpp)
-  foreach(kernel_source IN LISTS kernel_sources ITEMS model/node.hpp)
+  foreach(kernel_source IN LISTS kernel_sources ITEMS model/node.hpp model/fields.hpp)
     snapfit_embed(${kernel_source} ${CMAKE_CURRENT_SOURCE_DIR}/${kernel_source})
   endforeach()
   snapfit_embed(snapfit/kinds.hpp ${PROJECT_SOURCE_DIR}/include/snapfit/kinds.hpp)

@@ -57,8 +57,8 @@ class WindowOperand {
   [[nodiscard]] SNAPFIT_DEVICE Spot line(u32 index) const {
     const Division x = view_.grid_width.divide(index);
     const Division y = view_.grid_height.divide(x.quotient);
-    const Shift down = corner(y.remainder);
-    const Shift right = corner(x.remainder);
+    const Shift down = corner(y.remainder, view_.y_pad);
+    const Shift right = corner(x.remainder, view_.x_pad);
     return {offset(y.quotient * view_.source_height + down.pixels, right.pixels),
             index < view_.lines ? down.checked : kOutside, right.checked};
   }
@@ -67,7 +67,7 @@ class WindowOperand {
     const Division tap = view_.pixel_chunks.divide(index);
     const Division place = view_.window_width.divide(tap.quotient);
     const Shift down = reach(place.quotient);
-    const Shift right = reach(place.remainder);
+    const Shift right = reach(place.remainder * view_.dilation);
     return {offset(down.pixels, right.pixels) + tap.remainder, index < view_.chunks ? down.checked : kOutside,
             right.checked};
   }
@@ -92,9 +92,9 @@ class WindowOperand {
     return {static_cast<int>(strides.quotient),
             static_cast<int>(strides.quotient + strides.remainder * view_.phase_gap)};
   }
-  [[nodiscard]] SNAPFIT_DEVICE Shift corner(u32 place) const {
-    if (kBackward) return strides_in(place + view_.pad);
-    const int pixels = static_cast<int>(place * view_.stride.value()) - view_.pad;
+  [[nodiscard]] SNAPFIT_DEVICE Shift corner(u32 place, int pad) const {
+    if (kBackward) return strides_in(place + pad);
+    const int pixels = static_cast<int>(place * view_.stride.value()) - pad;
     return {pixels, pixels};
   }
   [[nodiscard]] SNAPFIT_DEVICE Shift reach(u32 tap) const {

@@ -41,8 +41,8 @@ class Patch {
       const Division pixel = view_.pixel_chunks.divide(i);
       const Division line = shape_.padded_width.divide(origin_ + pixel.quotient);
       const Division image = shape_.padded_height.divide(line.quotient);
-      const u32 y = image.remainder - shape_.pad;
-      const u32 x = line.remainder - shape_.pad;
+      const u32 y = image.remainder - shape_.y_pad;
+      const u32 x = line.remainder - shape_.x_pad;
       const bool inside = y < static_cast<u32>(view_.source_height) && x < static_cast<u32>(view_.source_width);
       const u32 chunk =
           ((image.quotient * view_.source_height + y) * view_.source_width + x) * chunks + pixel.remainder;
