@@ -22,6 +22,7 @@ enum class Schedule { constant, cosine, linear };
 enum class Init { he, xavier, torch };
 enum class Device { automatic, cpu, cuda };
 enum class ElementType { u8, f32, f64 };
+enum class ScalarType { u8, i32, i64, f32, f64 };
 
 /// The type of a product's operands. Sums and weights are always fp32.
 enum class Precision { automatic, fp32, tf32, bf16, fp16 };

@@ -24,4 +24,5 @@
 #include "snapfit/summary.hpp"
 #include "snapfit/sweep.hpp"
 #include "snapfit/train.hpp"
+#include "snapfit/trainer.hpp"
 #include "snapfit/weights.hpp"

@@ -41,6 +41,12 @@ struct Progress {
   int folds = 0;
 };
 
+struct EpochReport : Epoch {
+  int epoch = 0;  ///< From 1.
+  /// Those scores of the validation rows that are sums over them, such as `accuracy` or `rmse`.
+  Metrics validation{};
+};
+
 /// One fold of a cross-validation, as row numbers from 0.
 struct FoldRows {
   std::vector<std::size_t> training;
@@ -116,6 +122,11 @@ struct TrainOptions {
   /// from.
   std::string offset{};
   bool keep_held_out = false;  ///< Fill `held_out`, in the result and in its cross-validation.
+  /// Layers whose weights get no update and no decay: places in `Model::network`, from 0, or if negative from the end.
+  std::vector<int> freeze{};
+  /// Called after each epoch of the model, but not of its folds. Returning false stops the run there and keeps its
+  /// model.
+  std::function<bool(const EpochReport&)> on_epoch{};
 };
 
 /// Sets `loss`, `loss_argument` and `quantiles` from text such as "mse", "tweedie(1.3)" or "quantile(0.1,0.5,0.9)".

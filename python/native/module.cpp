@@ -79,4 +79,5 @@ NB_MODULE(_native, module) {
   bind_derivatives(module);
   bind_weights(module);
   bind_training(module);
+  bind_trainer(module);
 }

@@ -10,6 +10,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <chrono>
+
 #include "snapfit/snapfit.hpp"
 
 namespace snapfit::python {
@@ -22,6 +24,9 @@ struct Rows {
   nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu> borrowed;
   std::vector<std::string> notices;
 };
+
+/// Taking the GIL from a busy thread costs milliseconds, so Python is visited no more often than this.
+inline constexpr std::chrono::milliseconds kTimeBetweenVisits(50);
 
 /// Spells an option as Python's argument.
 std::string as_argument(std::string_view option);
@@ -53,6 +58,9 @@ nb::object array_of(std::vector<T> values, const std::vector<std::size_t>& shape
 Runtime runtime_from(const nb::dict& parameters);
 TrainOptions options_from(const nb::dict& parameters);
 
+/// `model` is a network's text, or a preset's name, which goes to `options`, or empty.
+Network network_or_preset(const std::string& model, TrainOptions& options);
+
 nb::dict describe(const EngineInfo& engine);
 
 void bind_options(nb::module_& module);
@@ -61,5 +69,6 @@ void bind_model(nb::module_& module);
 void bind_derivatives(nb::module_& module);
 void bind_weights(nb::module_& module);
 void bind_training(nb::module_& module);
+void bind_trainer(nb::module_& module);
 
 }  // namespace snapfit::python

@@ -22,7 +22,8 @@ std::string parameter_name(std::string_view option) {
 /// Numbers are printed with all their digits, and a sequence has commas between its items.
 std::string option_text(nb::object value) {
   if (nb::hasattr(value, "tolist")) value = value.attr("tolist")();
-  if (!nb::isinstance<nb::tuple>(value) && !nb::isinstance<nb::list>(value))
+  const bool is_range = nb::isinstance(value, nb::handle(reinterpret_cast<PyObject*>(&PyRange_Type)));
+  if (!nb::isinstance<nb::tuple>(value) && !nb::isinstance<nb::list>(value) && !is_range)
     return nb::cast<std::string>(nb::str(value));
   std::string text;
   for (const nb::handle item : value) text += (text.empty() ? "" : ",") + option_text(nb::borrow(item));
@@ -55,6 +56,12 @@ TrainOptions options_from(const nb::dict& parameters) {
   }
   options.runtime.keep_gpu = false;  // An estimator always has a `gpu`, so its 0 is no choice.
   return options;
+}
+
+Network network_or_preset(const std::string& model, TrainOptions& options) {
+  const bool names_preset = std::ranges::count(preset_names(), model) > 0;
+  if (names_preset) options.preset = model;
+  return names_preset || model.empty() ? Network() : Network::parse(model);
 }
 
 Runtime runtime_from(const nb::dict& parameters) { return options_from(parameters).runtime; }

@@ -10,9 +10,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// Taking the GIL from a busy thread costs milliseconds, so Python is visited no more often than this.
-constexpr std::chrono::milliseconds kTimeBetweenVisits(50);
-
 nb::dict describe_basis(const ScoreBasis& basis) {
   nb::dict values;
   values["rows"] = basis.rows;
@@ -48,6 +45,21 @@ class Watcher {
     }
     last_visit_ = Clock::now();
     return true;
+  }
+
+  /// Whether to go on. `call` returns whether to stop.
+  bool end_epoch(const nb::callable& call, const EpochReport& report) {
+    Metrics scores = {{"loss", report.loss}};
+    for (const auto& [name, value] : report.validation) scores["validation_" + name] = value;
+    if (report.validation_loss) scores["validation_loss"] = *report.validation_loss;
+    if (report.validation_score) scores["validation_score"] = *report.validation_score;
+    const nb::gil_scoped_acquire gil;
+    try {
+      return !nb::cast<bool>(call(report.epoch, scores));
+    } catch (const nb::python_error& error) {
+      interruption_ = nb::borrow(error.value());
+      return false;
+    }
   }
 
   /// What training and sweeps both report.
@@ -109,7 +121,7 @@ std::vector<FoldRows> own_folds_in(const nb::dict& parameters) {
 
 /// `model` is a network's text, a preset's name, or empty.
 nb::dict train_rows(const Rows& rows, const std::string& model, const nb::dict& parameters, const Rows* validation,
-                    const Model* warm_start, const nb::callable& show) {
+                    const Model* warm_start, const nb::callable& show, const std::optional<nb::callable>& after_epoch) {
   Watcher watcher(show);
   TrainOptions options = watched_options(parameters, validation, watcher);
   options.warm_start = warm_start;
@@ -121,9 +133,9 @@ nb::dict train_rows(const Rows& rows, const std::string& model, const nb::dict& 
     return watcher.visit((progress.fold + done) / (progress.folds + 1), epochs.size(), progress.epochs,
                          epochs.empty() ? std::nullopt : std::optional(epochs.back().loss));
   };
-  const bool names_preset = std::ranges::count(preset_names(), model) > 0;
-  if (names_preset) options.preset = model;
-  const Network network = names_preset || model.empty() ? Network() : Network::parse(model);
+  if (after_epoch)
+    options.on_epoch = [&](const EpochReport& report) { return watcher.end_epoch(*after_epoch, report); };
+  const Network network = network_or_preset(model, options);
   const TrainResult result = without_gil([&] { return train(network, rows.data, options); });
 
   nb::list losses;
@@ -192,7 +204,7 @@ nb::dict sweep_rows(const Rows& rows, const Texts& models, const nb::dict& param
 void bind_training(nb::module_& module) {
   using nb::arg;
   module.def("train", train_rows, arg("rows"), arg("model"), arg("parameters"), arg("validation").none(),
-             arg("warm_start").none(), arg("show"));
+             arg("warm_start").none(), arg("show"), arg("after_epoch").none());
   module.def("sweep", sweep_rows, arg("rows"), arg("models"), arg("parameters"), arg("validation").none(), arg("vary"),
              arg("trials").none(), arg("folds").none(), arg("ensemble").none(), arg("out"), arg("show"));
 }

@@ -6,6 +6,7 @@ from ._estimators import Classifier, Regressor, load
 from ._native import __version__
 from ._sweep import SweepResult, sweep
 from ._tables import read_table
+from ._trainer import Trainer
 
 __all__ = [
     "Classifier",
@@ -18,6 +19,7 @@ __all__ = [
     "OutOfMemoryError",
     "Regressor",
     "SweepResult",
+    "Trainer",
     "__version__",
     "devices",
     "load",

@@ -1,7 +1,7 @@
 """What the classifier and the regressor share."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Literal, TypeAlias, TypeVar
 
@@ -19,7 +19,21 @@ from ._progress import ProgressLine
 
 Path: TypeAlias = str | os.PathLike[str]
 Columns: TypeAlias = Sequence[str | int] | None
+Callback: TypeAlias = Callable[[int, dict[str, float]], object]
 Fitted = TypeVar("Fitted", bound="Estimator")
+
+
+def _joined(callbacks: Any) -> Callable[[int, dict[str, float]], bool] | None:
+    """One function that calls them all, and returns whether to stop. Only a boolean counts: many calls return a count."""
+    each = [callbacks] if callable(callbacks) else _rows.listed(callbacks)
+    if not all(map(callable, each)):
+        raise InputError(f"`callbacks` must be functions of the epoch and its scores, not {callbacks!r}")
+
+    def call_all(epoch: int, scores: dict[str, float]) -> bool:
+        answers = [callback(epoch, dict(scores)) for callback in each]
+        return any(isinstance(answer, bool | np.bool_) and answer for answer in answers)
+
+    return call_all if each else None
 
 
 @dataclass(repr=False, eq=False)
@@ -53,6 +67,7 @@ class Estimator(BaseEstimator):
     augment: str | None = None
     random_state: int | np.random.RandomState | None = 0
     warm_start: bool = False
+    freeze: int | Sequence[int] | None = None
 
     validation: float | None = None
     split_seed: int = 0
@@ -93,6 +108,7 @@ class Estimator(BaseEstimator):
         *,
         validation_data: tuple[Any, ...] | None = None,
         groups: Any = None,
+        callbacks: Callback | Sequence[Callback] | None = None,
     ) -> Fitted:
         """Train on an array, a tensor or a frame.
 
@@ -101,7 +117,11 @@ class Estimator(BaseEstimator):
 
         With `folds`, a number or a scikit-learn splitter, the whole recipe is also trained without each fold. The
         scores are then in `cross_validation_`, and each row's held-out prediction is in `out_of_fold_`.
+
+        Each of `callbacks` is called after each epoch with its number, from 1, and a dict of its scores. Returning
+        True stops the run. So does an exception, which is raised once the estimator holds the best model so far.
         """
+        after_epoch = _joined(callbacks)
         start = getattr(self, "_model", None) if self.warm_start else None
         if start is None:
             if getattr(self, "_lacks_recipe", False):
@@ -111,11 +131,11 @@ class Estimator(BaseEstimator):
         rows, validation = self._training_rows(X, y, sample_weight, validation_data, groups, start)
         options = self._options() | self._own_folds(X, y, groups)
         with ProgressLine(self.verbose, "epoch", "loss") as progress:
-            outcome = _native.train(rows, self._model_text(), options, validation, start, progress)
+            outcome = _native.train(rows, self._model_text(), options, validation, start, progress, after_epoch)
             losses = outcome["loss"]
             progress.finish(len(losses), losses[-1] if losses else None, outcome["notices"])
         self._record(outcome, outcome["validation"], outcome["best_epoch"])
-        for stale in ("cross_validation_", "out_of_fold_"):
+        for stale in ("cross_validation_", "out_of_fold_", "_training"):
             if hasattr(self, stale):
                 delattr(self, stale)
         earlier = getattr(self, "history_", {})
@@ -188,7 +208,7 @@ class Estimator(BaseEstimator):
 
     def _forget(self) -> None:
         for name in list(vars(self)):
-            if name in ("_model", "_column_names") or (name.endswith("_") and not name.startswith("_")):
+            if name in ("_model", "_column_names", "_training") or (name.endswith("_") and not name.startswith("_")):
                 delattr(self, name)
 
     def _adopt(self, model: Model) -> None:

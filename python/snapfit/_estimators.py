@@ -17,11 +17,11 @@ from ._base import Estimator, Path
 from ._errors import InputError, warn_of
 from ._native import Model, Rows, ValueType
 from ._options import as_parameters, as_settings
-from ._weights import WeightsMixin
+from ._partial_fit import PartialFitMixin
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Classifier(ClassifierMixin, WeightsMixin):
+class Classifier(ClassifierMixin, PartialFitMixin):
     """A neural network that predicts a class, or several labels if y is a matrix of 0 and 1.
 
     A matrix of fractions gives soft labels: a probability for each class, which add up to 1 in each row.
@@ -32,6 +32,14 @@ class Classifier(ClassifierMixin, WeightsMixin):
 
     label_smoothing: float | None = None
     class_weight: Literal["balanced"] | Mapping[Any, float] | None = None
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> "Classifier":
+        """Make one pass over these rows, and keep the optimizer for the next call.
+
+        The first call settles the encoding, and needs all the `classes`.
+        """
+        self._partial_fit(X, y, sample_weight, classes)
+        return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return a column for each of `classes_`."""
@@ -62,6 +70,23 @@ class Classifier(ClassifierMixin, WeightsMixin):
         _rows.check_pairing(X, y=y, sample_weight=sample_weight)
         labels = _rows.in_order_of(model.target_names, _rows.unwrapped(y))
         return float(super().score(X, labels, _rows.unwrapped(sample_weight)))
+
+    def _declare_classes(self, classes: Any, required: bool) -> list[str]:
+        fitted = hasattr(self, "_model")
+        if classes is None and required and not fitted and not self._multilabel:
+            raise InputError("`classes` must be passed on the first call to partial_fit")
+        if classes is None or self._multilabel:
+            return []
+        labels = np.unique(np.asarray(_rows.unwrapped(classes)))
+        names = [_frames.text_of(label) for label in labels]
+        known = {_frames.text_of(label) for label in getattr(self, "classes_", ())}
+        if fitted and known != set(names):
+            raise InputError(f"`classes` is {labels.tolist()}, but the model has {self.classes_.tolist()}")
+        if not known <= set(names):
+            raise InputError(f"y has labels that are not in `classes`: {sorted(known - set(names))}")
+        if not fitted:
+            self.classes_ = labels
+        return names
 
     def _output_places(self) -> list[int]:
         """The library sorts "9" before "10", and NumPy the other way round."""
@@ -161,12 +186,20 @@ class Classifier(ClassifierMixin, WeightsMixin):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Regressor(RegressorMixin, WeightsMixin):
+class Regressor(RegressorMixin, PartialFitMixin):
     """A neural network that predicts one number or several.
 
     `model` is text such as "dense(64) relu dense(1)", a preset's name, or None for the recipe that suits the data.
     The other parameters are the flags of `snapfit train`; one left as None takes the recipe's value.
     """
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Regressor":
+        """Make one pass over these rows, and keep the optimizer for the next call.
+
+        The first call settles the encoding.
+        """
+        self._partial_fit(X, y, sample_weight, None)
+        return self
 
     @overload
     def predict(self, X: Any, return_std: Literal[False] = False) -> NDArray[np.float64]: ...
@@ -259,7 +292,10 @@ def _restore_recipe(estimator: Estimator, model: Model) -> None:
 def load(path: Path) -> Classifier | Regressor:
     """Read a model that `save` or the command line wrote. Its parameters are those that it was trained with."""
     os.stat(path)  # for Python's own FileNotFoundError
-    model = Model.load(os.fsencode(path))
+    return estimator_of(Model.load(os.fsencode(path)))
+
+
+def estimator_of(model: Model) -> Classifier | Regressor:
     arguments = ",".join(str(np.float32(argument)) for argument in model.loss_arguments)
     loss = f"{model.loss}({arguments})" if arguments else model.loss
     kind = Regressor if model.task == "regression" else Classifier

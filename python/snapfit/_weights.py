@@ -30,7 +30,7 @@ class WeightsMixin(DerivativesMixin):
         It scales neither inputs nor targets, and `fit` goes on from these weights. `input_shape` is that of one row.
         `classes` are the labels of a classifier's outputs, in their order. `parameters` are the estimator's.
         """
-        shape = _row_shape(input_shape)
+        shape = row_shape(input_shape)
         parameters.setdefault("warm_start", True)
         estimator = cls(model, **parameters)
         arrays = {
@@ -58,7 +58,7 @@ class WeightsMixin(DerivativesMixin):
         """
         from ._from_torch import Translation
 
-        found = Translation(module, None if input_shape is None else _row_shape(input_shape))
+        found = Translation(module, None if input_shape is None else row_shape(input_shape))
         estimator = cls.from_weights(found.text, found.weights, found.input_shape, classes=classes, **parameters)
         warn_of(found.notices())
         return estimator
@@ -88,7 +88,7 @@ class WeightsMixin(DerivativesMixin):
         return _native.import_model(self._model_text(), shape, weights, options, classes, kind, missing)
 
 
-def _row_shape(given: Any) -> list[int]:
+def row_shape(given: Any) -> list[int]:
     sizes = _rows.listed(given)
     if not 1 <= len(sizes) <= 3 or not all(isinstance(size, int | np.integer) and 0 < size < 2**31 for size in sizes):
         raise InputError(f"`input_shape` must be the one to three sizes of a row, not {given!r}")

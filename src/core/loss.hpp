@@ -225,6 +225,10 @@ SNAPFIT_SHARED constexpr LossTraits traits_of(Loss kind) {
 template <class Lanes = OneLane, class Output, class Emit>
 SNAPFIT_SHARED float row_loss(const Objective& objective, float smoothing, Output output, const float* target,
                               Emit emit) {
+  if (objective.is_gradient != 0) {
+    for_own_outputs<Lanes>(objective.outputs, [&](int i) SNAPFIT_INLINE_LAMBDA { emit(i, target[i]); });
+    return 0;
+  }
   if (objective.loss == Loss::cross_entropy)
     return losses::CrossEntropy::row<Lanes>(objective, smoothing, output, target, emit);
   const float share = 1.F / static_cast<float>(objective.outputs);

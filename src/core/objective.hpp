@@ -18,7 +18,8 @@ struct Objective {
   int targets = 1;
   int quantile_count = 1;
   float quantiles[kMaxQuantiles] = {};
-  float argument = 0;  ///< Of a loss that takes one.
+  float argument = 0;   ///< Of a loss that takes one.
+  int is_gradient = 0;  ///< If 1, the loss is the caller's, and a row's targets are its slopes at the outputs.
 
   [[nodiscard]] SNAPFIT_SHARED constexpr bool has_soft_labels() const {
     return task == Task::classification && targets > 1;

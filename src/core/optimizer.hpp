@@ -196,4 +196,9 @@ SNAPFIT_SHARED void update_weight(UpdateRule rule, const UpdateRates& rates, T g
   });
 }
 
+/// In place of `update_weight`, for a frozen weight. Its moments stay zero, and its average is the weight itself.
+SNAPFIT_SHARED void hold_weight(UpdateRule rule, float* slots) {
+  if (rule.averages != 0) slots[rule.slots() - 1] = slots[0];
+}
+
 }  // namespace snapfit

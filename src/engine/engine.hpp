@@ -2,8 +2,10 @@
 #pragma once
 
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,6 +28,7 @@ class EpochLosses {
   /// `position` is an index into the members that were passed to `advance`.
   double& at(std::size_t position, i64 epoch) { return sums_[offset(position, epoch)]; }
   [[nodiscard]] double at(std::size_t position, i64 epoch) const { return sums_[offset(position, epoch)]; }
+  [[nodiscard]] double total() const { return std::accumulate(sums_.begin(), sums_.end(), 0.); }
 
  private:
   [[nodiscard]] std::size_t offset(std::size_t position, i64 epoch) const {
@@ -47,6 +50,20 @@ class Engine {
   /// Runs at least one step for each of `members`. How a run is cut into calls, and which other
   /// members are in a call, does not change a member's weights by a bit. The caller keeps calls short.
   virtual EpochLosses advance(std::span<const int> members, StepRange steps) = 0;
+
+  /// What `advance` does for all members of a job that `is_fed`, with the same bytes for the same batches. Returns the
+  /// weighted sum of the rows' losses, over members and steps. The members' `lr` may change between calls.
+  virtual double feed(const Feed& rows) = 0;
+
+  /// Writes the outputs that one such step would find for a lone member, with that step's dropout and statistics, and
+  /// changes nothing. They go to the same kind of memory as the rows are in.
+  virtual void rehearse(const Feed& rows, float* outputs) = 0;
+
+  /// For a fed job of a backend that `takes_device_rows`. Runs each member's `slot` forward as a `Predictor` does, with
+  /// rows and outputs in the GPU's memory.
+  virtual void predict(const Samples& /*rows*/, Slot /*slot*/, float* /*outputs*/) {
+    throw std::logic_error("the engine takes no rows on a device");
+  }
 
   /// Scores each member's `Job::result_slot` on its validation rows.
   virtual std::vector<Score> validate(std::span<const int> members) = 0;
@@ -82,6 +99,7 @@ class Backend {
 
   [[nodiscard]] virtual std::string_view name() const = 0;
   [[nodiscard]] virtual Device device() const = 0;
+  [[nodiscard]] virtual bool takes_device_rows() const { return false; }
 
   [[nodiscard]] virtual Refusal why_not(const Job& job) const = 0;
   [[nodiscard]] virtual Refusal why_not(const PredictJob& job) const = 0;

@@ -1,12 +1,29 @@
 #include "engine/job.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace snapfit {
+
+std::vector<int> Job::all_members() const {
+  std::vector<int> all(members.size());
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
 
 RowOrder Job::row_order(int member, i64 epoch) const {
   const Member& chosen = members[member];
   return {batching, chosen.settings.seed, epoch, rows_of(member), chosen.rows ? chosen.rows->data() : nullptr};
+}
+
+StepRows Job::rows_at(int member, i64 step) const {
+  const Batch batch = batch_at(batching, rows_of(member), step);
+  return {data, batch, row_order(member, batch.epoch)};
+}
+
+int Job::first_learning_node() const {
+  const auto learns = [&](const ParameterTensor& tensor) { return !is_frozen(tensor.node); };
+  return std::ranges::find_if(graph.tensors, learns)->node;
 }
 
 UpdateRule Job::rule() const {
@@ -32,6 +49,11 @@ std::vector<Slot> Job::slots() const {
   std::vector<Slot> all = updated_slots();
   if (validation.rows > 0) all.push_back(Slot::best);
   return all;
+}
+
+StepRows Feed::rows_at(int member, i64 step) const {
+  const u32 first = member * member_stride + static_cast<u32>(step - steps.first) * batch;
+  return {samples, {step, first, batch}, {batching(), 0, step, batch, order}};
 }
 
 std::string slot_name(Slot slot) {

@@ -37,6 +37,13 @@ struct Member {
   RowSubset validation_rows;  ///< Of `Job::validation`.
 };
 
+/// The rows of one step of one member. Row i of the batch is `order(batch.first + i)` of `samples`.
+struct StepRows {
+  const Samples& samples;
+  Batch batch;
+  RowOrder order;
+};
+
 /// A group of models of one shape that train in step. One model is a group of one.
 struct Job {
   Graph graph;
@@ -49,12 +56,22 @@ struct Job {
   std::vector<float> target_scales;  ///< For `score_row`: one for each of `objective.targets`.
   std::vector<Member> members;
   Runtime runtime;
+  /// Its rows come with each call, as a `Feed`. `data` has only their width and type, and the most rows in a step.
+  bool is_fed = false;
+  /// For each node, whether its parameters stay as they are. Empty if none do. Running statistics are not held.
+  std::vector<bool> frozen{};
 
+  [[nodiscard]] std::vector<int> all_members() const;
   [[nodiscard]] u32 rows_of(int member) const { return count_rows(members[member].rows, data); }
   [[nodiscard]] u32 validation_rows_of(int member) const {
     return count_rows(members[member].validation_rows, validation);
   }
   [[nodiscard]] RowOrder row_order(int member, i64 epoch) const;
+  [[nodiscard]] StepRows rows_at(int member, i64 step) const;
+
+  [[nodiscard]] bool is_frozen(int node) const { return !frozen.empty() && frozen[node]; }
+  /// No gradient is needed before this node.
+  [[nodiscard]] int first_learning_node() const;
 
   /// One rule serves all members, because they have the same `sharing_key`.
   [[nodiscard]] UpdateRule rule() const;
@@ -82,6 +99,22 @@ struct StepRange {
   i64 count = 0;
 
   [[nodiscard]] i64 end() const { return first + count; }
+};
+
+/// Rows for some steps of every member of a job that `is_fed`. They are borrowed for one call.
+struct Feed {
+  Samples samples;
+  StepRange steps;
+  u32 batch = 0;  ///< The rows in each step. One batch follows another.
+  /// From one member's first row to the next member's. With 0, all members take the same rows.
+  u32 member_stride = 0;
+  const u32* order = nullptr;  ///< If set, those are places in this list of rows.
+  /// The rows are floats in the GPU's memory, and have no `order`. Only for a backend that `takes_device_rows`.
+  bool on_device = false;
+
+  /// Each step is an epoch of its own.
+  [[nodiscard]] Batching batching() const { return {batch, 1, false}; }
+  [[nodiscard]] StepRows rows_at(int member, i64 step) const;
 };
 
 }  // namespace snapfit

@@ -119,6 +119,7 @@ class CrossValidator {
   /// A stop that comes with a run's last step does not show in its ending, so it is noted here.
   TrainOptions watched(TrainOptions options, std::size_t fold) {
     if (options.time_limit) options.time_limit = std::max(0., *options.time_limit - clock_.seconds());
+    if (fold > 0) options.on_epoch = nullptr;
     if (!options_.on_progress) return options;
     options.on_progress = [this, fold](Progress progress) {
       progress.fold = static_cast<int>(fold);

@@ -12,13 +12,12 @@
 namespace snapfit {
 namespace {
 
-/// Long enough to hide a call's cost, and short enough for Ctrl-C and a desktop GPU's watchdog.
-constexpr double kCallSeconds = 0.02;
-
 /// Dead units keep a blown-up network's loss finite, so growth by this factor counts as divergence too.
 constexpr double kBlowUp = 1000;
 
 double mean_loss(const Score& score) { return score.loss / score.weight; }
+
+}  // namespace
 
 std::unique_ptr<Engine> start_engine(const Backend& backend, const Job& job) {
   const std::size_t models = job.members.size();
@@ -32,8 +31,6 @@ std::unique_ptr<Engine> start_engine(const Backend& backend, const Job& job) {
   }
   return needing_memory(what, [&] { return backend.make_engine(job); });
 }
-
-}  // namespace
 
 GroupTrainer::GroupTrainer(Job job, int patience, const Notify& explain, EpochCriterion criterion,
                            OnShortage on_shortage)
@@ -67,7 +64,7 @@ void GroupTrainer::list_training() {
 /// call's own cost, so the second call errs on the short side.
 StepRange GroupTrainer::next_steps() const {
   const i64 per_epoch = job_.batching.steps_per_epoch;
-  const i64 end = validates() ? (state_.step / per_epoch + 1) * per_epoch : last_step_;
+  const i64 end = validates() || pauses_ ? (state_.step / per_epoch + 1) * per_epoch : last_step_;
   const double fitting = step_seconds_ > 0 ? kCallSeconds / step_seconds_ : 1;
   return {state_.step, static_cast<i64>(std::clamp(fitting, 1.0, static_cast<double>(end - state_.step)))};
 }
@@ -132,7 +129,9 @@ void GroupTrainer::validate() {
   };
   std::vector<int> improved;
   double total = 0;
+  latest_scores_.clear();
   for (std::size_t i = 0; i < training_.size(); ++i) {
+    latest_scores_.emplace_back(training_[i], scores[i]);
     MemberHistory& member = state_.members[training_[i]];
     const double loss = mean_loss(scores[i]);
     total += loss;

@@ -12,6 +12,9 @@
 
 namespace snapfit {
 
+/// Long enough to hide a call's cost, and short enough for Ctrl-C and a desktop GPU's watchdog.
+inline constexpr double kCallSeconds = 0.02;
+
 enum class Fate { training, out_of_patience, diverged };
 
 struct MemberHistory {
@@ -56,6 +59,8 @@ class GroupTrainer {
   [[nodiscard]] bool finished() const { return state_.step >= last_step_ || training_.empty(); }
   /// Ends the run early, and leaves its schedule as it is.
   void end_after(int epochs);
+  /// Makes `advance` return at the end of each epoch, as it does if there is validation.
+  void pause_at_epochs() { pauses_ = true; }
 
   /// Why the member is of no use, or nothing if it is sound.
   [[nodiscard]] std::optional<std::string> failure(int member) const;
@@ -76,6 +81,8 @@ class GroupTrainer {
   [[nodiscard]] i64 first_step() const { return job_.members.front().settings.first_step; }
   [[nodiscard]] bool validates() const { return job_.validation.rows > 0; }
   [[nodiscard]] bool has_criterion() const { return !criterion_.metric.empty(); }
+  /// Each member of the latest validation, with its score.
+  [[nodiscard]] const std::vector<std::pair<int, Score>>& latest_scores() const { return latest_scores_; }
   /// The latest time for one step of all members.
   [[nodiscard]] double step_seconds() const { return step_seconds_; }
 
@@ -96,7 +103,12 @@ class GroupTrainer {
   std::vector<int> training_;
   i64 last_step_;
   double step_seconds_ = 0;
+  bool pauses_ = false;
+  std::vector<std::pair<int, Score>> latest_scores_;
 };
+
+/// `backend.make_engine`, with an error that says what ran out of memory.
+std::unique_ptr<Engine> start_engine(const Backend& backend, const Job& job);
 
 /// Says why, if `runtime` left the device open and the trainer is on the CPU, unless a fallback has said so.
 void explain_cpu(const GroupTrainer& trainer, const Notify& notify);

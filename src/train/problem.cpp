@@ -10,6 +10,7 @@
 #include "data/encoding/transforms.hpp"
 #include "snapfit/summary.hpp"
 #include "store/sealed.hpp"
+#include "train/freeze.hpp"
 #include "train/metrics.hpp"
 
 namespace snapfit {
@@ -98,6 +99,7 @@ Encoding fit_encoding_on(const Dataset& data, const EncodingOptions& options, co
 Problem make_problem(Design design, const Dataset& data, const TrainOptions& options, bool holds_out) {
   const EncodeOptions how{options.balance_classes, options.runtime.threads, options.notify};
   Problem problem{.design = std::move(design)};
+  problem.frozen = frozen_nodes(problem.design, options.freeze);
   // What one fold has never seen among the user's own training rows is no news.
   const bool is_news = options.warm_start != nullptr;
   problem.data =
@@ -127,14 +129,20 @@ std::optional<EncodedRows> encode_test(const Encoding& encoding, const TrainOpti
   }
 }
 
-Batching batching_for(const Hyper& hyper, const Graph& graph, u32 fewest, u32 most) {
+void require_two_rows(const Graph& graph, std::string_view what) {
   const auto has_one_value_a_row = [](const Node& node) {
     return node.operation == Operation::batchnorm && node.input.pixels() == 1;
   };
-  if (hyper.batch == 1 && std::ranges::any_of(graph.nodes, has_one_value_a_row)) {
-    fail("batchnorm over plain features needs {} 2 or more, since one row has no variance (layernorm takes one)",
-         "batch"_option);
-  }
+  if (std::ranges::any_of(graph.nodes, has_one_value_a_row))
+    fail("batchnorm over plain features needs {}, since one row has no variance (layernorm takes one)", what);
+}
+
+i64 warmup_steps(const Hyper& hyper, i64 steps) {
+  return std::llround(hyper.warmup < 1 ? hyper.warmup * static_cast<double>(steps) : hyper.warmup);
+}
+
+Batching batching_for(const Hyper& hyper, const Graph& graph, u32 fewest, u32 most) {
+  if (hyper.batch == 1) require_two_rows(graph, formatted("{} 2 or more", "batch"_option));
   if (hyper.batch == kFullBatch || std::cmp_greater_equal(hyper.batch, most)) return {most, 1};
   const auto size = static_cast<u32>(hyper.batch);
   // A lone row has no variance, and would only spoil the running statistics.
@@ -165,7 +173,8 @@ Job make_job(const Problem& problem, std::span<const Trainee> trainees, const Ru
           .data = problem.data.for_engine(),
           .validation = problem.validation.for_engine(),
           .target_scales = relative_scales(problem.design.encoding).each,
-          .runtime = runtime};
+          .runtime = runtime,
+          .frozen = problem.frozen};
   if (shared.precise) job.runtime.prefer_fp16 = true;
   const i64 per_epoch = job.batching.steps_per_epoch;
   const i64 steps = shared.epochs * per_epoch;
@@ -174,10 +183,18 @@ Job make_job(const Problem& problem, std::span<const Trainee> trainees, const Ru
     Settings settings = hyper.settings;
     settings.first_step = ceil_div(steps_before, per_epoch) * per_epoch;
     settings.total_steps = steps;
-    settings.warmup_steps = std::llround(hyper.warmup < 1 ? hyper.warmup * static_cast<double>(steps) : hyper.warmup);
+    settings.warmup_steps = warmup_steps(hyper, steps);
     job.members.push_back({settings, split.rows, split.validation_rows});
   }
   return job;
+}
+
+i64 steps_before(const Model* warm_start) {
+  return warm_start != nullptr && warm_start->training() ? warm_start->training()->steps : 0;
+}
+
+bool are_sound(const Weights& weights) {
+  return std::ranges::all_of(weights, [](float weight) { return std::abs(weight) < 1e18F; });
 }
 
 Model model_of(Design design, const Settings& settings, std::vector<Weights> members, TrainingRecord training) {

@@ -17,7 +17,8 @@ inline constexpr double kUsualValidation = 0.1;
 struct Problem {
   Design design;
   EncodedRows data;
-  EncodedRows validation;  ///< `data` again if rows are held out of it, and no rows if nothing is validated.
+  EncodedRows validation;      ///< `data` again if rows are held out of it, and no rows if nothing is validated.
+  std::vector<bool> frozen{};  ///< As `Job::frozen`.
 };
 
 struct Trainee {
@@ -57,11 +58,23 @@ std::optional<EncodedRows> encode_test(const Encoding& encoding, const TrainOpti
 /// For members with at least `fewest` and at most `most` rows.
 Batching batching_for(const Hyper& hyper, const Graph& graph, u32 fewest, u32 most);
 
+/// Throws InputError, saying that it needs `what`, if the graph cannot train on one row at a time.
+void require_two_rows(const Graph& graph, std::string_view what);
+
+/// In a run of so many steps.
+i64 warmup_steps(const Hyper& hyper, i64 steps);
+
 /// Those that it would take in a job by itself.
 i64 steps_of(const Problem& problem, const Trainee& trainee);
 
 /// The trainees must have one `job_key`. Their random streams go on after `steps_before`.
 Job make_job(const Problem& problem, std::span<const Trainee> trainees, const Runtime& runtime, i64 steps_before = 0);
+
+/// Where the random streams of a run that goes on from this model start. It may be null.
+i64 steps_before(const Model* warm_start);
+
+/// False if a weight is NaN, or so large that two would overflow in a product.
+bool are_sound(const Weights& weights);
 
 Model model_of(Design design, const Settings& settings, std::vector<Weights> members, TrainingRecord training);
 

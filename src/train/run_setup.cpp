@@ -74,10 +74,12 @@ int encoding_version(const TrainOptions& options) {
   return encoding_version_for(options.resume ? options.checkpoint : "");
 }
 
-RunSetup set_up(const Recipe& recipe, const Network& own, const TrainingRows& rows, const TrainOptions& options) {
+RunSetup set_up(const Recipe& recipe, const Network& own, const TrainingRows& rows, const TrainOptions& options,
+                const std::vector<std::string>& classes) {
   const Dataset& data = rows.data;
   EncodingOptions encoding = encoding_options(recipe, own, options);
   encoding.version = encoding_version(options);
+  encoding.classes = classes;
   if (options.warm_start != nullptr) {
     encoding.task = options.warm_start->task();
     encoding.log_targets = false;

@@ -29,6 +29,8 @@ struct RunSetup {
 /// That of the checkpoint, for a run that goes on from one.
 int encoding_version(const TrainOptions& options);
 
-RunSetup set_up(const Recipe& recipe, const Network& own, const TrainingRows& rows, const TrainOptions& options);
+/// `classes` are those of `EncodingOptions`.
+RunSetup set_up(const Recipe& recipe, const Network& own, const TrainingRows& rows, const TrainOptions& options,
+                const std::vector<std::string>& classes = {});
 
 }  // namespace snapfit

@@ -39,10 +39,6 @@ bool holds_something(const std::string& path) {
   return std::filesystem::is_regular_file(path, error) && !std::filesystem::is_empty(path, error);
 }
 
-i64 steps_before(const Model* warm_start) {
-  return warm_start != nullptr && warm_start->training() ? warm_start->training()->steps : 0;
-}
-
 /// The training of one model.
 class Run {
  public:
@@ -165,9 +161,13 @@ class Run {
     const GroupState& state = trainer_->state();
     Progress progress{.steps = trainer_->last_step(), .steps_resumed = state.step, .epochs = hyper().epochs};
     Stopwatch since_saved;
+    if (options_.on_epoch) trainer_->pause_at_epochs();
+    bool called_off = false;
     while (!trainer_->finished() && !monitor_.stop()) {
+      const std::size_t epochs_before = state.epochs.size();
       trainer_->advance();
       require_sound();
+      if (options_.on_epoch && state.epochs.size() > epochs_before) called_off = !report_epoch();
       progress.steps_done = state.step;
       progress.finished_epochs = state.epochs;
       monitor_.poll(trainer_->finished(), [&] { return !options_.on_progress || options_.on_progress(progress); });
@@ -177,8 +177,24 @@ class Run {
         since_saved.lap();
       }
     }
+    if (called_off) return Ending::stopped;
     if (!trainer_->finished()) return *monitor_.stop();
     return state.step < trainer_->last_step() ? Ending::patience : Ending::finished;
+  }
+
+  /// Ends the run with this epoch unless `on_epoch` wants more, which is the result.
+  bool report_epoch() {
+    const std::vector<Epoch>& epochs = trainer_->state().epochs;
+    EpochReport report{epochs.back(), static_cast<int>(epochs.size())};
+    if (trainer_->validates()) {
+      if (!validator_) validator_ = validator_for(setup_.problem.design);
+      std::vector<Metrics> all;
+      for (const auto& [member, score] : trainer_->latest_scores()) all.push_back(validator_->from_sums(member, score));
+      report.validation = spread_of(all).mean;
+    }
+    if (options_.on_epoch(report)) return true;
+    trainer_->end_after(report.epoch);
+    return false;
   }
 
   /// A checkpoint that fails ends the run, but need not take the model with it: that is smaller, and may be elsewhere.
@@ -212,9 +228,8 @@ class Run {
     std::vector<Weights> members;
     for (int member = 0; member < std::ssize(setup_.trainees); ++member) {
       members.push_back(trainer_->weights(member));
-      // No loss has yet seen the last update. Two weights beyond this would overflow in a product.
-      constexpr float kLargestWeight = 1e18F;
-      if (!std::ranges::all_of(members.back(), [](float weight) { return std::abs(weight) < kLargestWeight; })) {
+      // No loss has yet seen the last update.
+      if (!are_sound(members.back())) {
         fail_to_learn(formatted("the weights became NaN or huge in epoch {}",
                                 ceil_div<i64>(trainer_->state().step, trainer_->job().batching.steps_per_epoch)));
       }
@@ -322,7 +337,7 @@ class Run {
   NamedValues identity_;
   /// A checkpoint keeps its version, which says how its rows are encoded.
   std::size_t format_version_ = format_version_of(options_.resume ? options_.checkpoint : "");
-  std::optional<Validator> validator_;  ///< For a metric that chooses the epochs.
+  std::optional<Validator> validator_;  ///< For a metric that chooses the epochs, and for `on_epoch`.
   std::optional<GroupTrainer> trainer_;
 };
 

@@ -50,6 +50,7 @@ class EmulatedContext final : public Context {
   }
   Buffer allocate_pinned(std::size_t bytes) override { return take(Space::pinned, bytes, 0); }
   std::unique_ptr<Stream> make_stream() override { return streams_->make(); }
+  std::unique_ptr<Stream> borrow_stream(void* native) override { return Streams::borrow(native); }
 
   const Kernel& built_kernel(std::string_view source, std::string_view name) override {
     return load_kernel(source, name, {}, limits_.architecture == 90 ? 90 : 80);

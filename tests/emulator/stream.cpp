@@ -12,7 +12,7 @@ namespace snapfit::emulator {
 
 using Work = std::function<void()>;
 
-class Queue {
+class Queue : public std::enable_shared_from_this<Queue> {
  public:
   void push(Work work) { pending_.push_back(std::move(work)); }
   [[nodiscard]] u64 end() const { return done_ + pending_.size(); }
@@ -137,7 +137,7 @@ class EmulatedStream final : public gpu::Stream {
     });
   }
 
-  void with_native(const std::function<void(void*)>& work) const override { work(nullptr); }
+  void with_native(const std::function<void(void*)>& work) const override { work(queue_.get()); }
 
  private:
   void push(Work work) {
@@ -200,6 +200,12 @@ std::unique_ptr<gpu::Stream> Streams::make() {
   const auto queue = std::make_shared<Queue>();
   queues_.push_back(queue);
   return std::make_unique<EmulatedStream>(queue);
+}
+
+std::unique_ptr<gpu::Stream> Streams::borrow(void* native) {
+  static const auto kDefault = std::make_shared<Queue>();
+  return std::make_unique<EmulatedStream>(native == nullptr ? kDefault
+                                                            : static_cast<Queue*>(native)->shared_from_this());
 }
 
 void Streams::finish() const {

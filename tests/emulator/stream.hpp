@@ -32,6 +32,8 @@ class Queue;
 class Streams {
  public:
   std::unique_ptr<gpu::Stream> make();
+  /// `native` is what `with_native` gave, or null for the default stream.
+  static std::unique_ptr<gpu::Stream> borrow(void* native);
   /// For destructors: a fault fails the running test instead of being thrown.
   void finish() const;
 

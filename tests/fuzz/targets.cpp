@@ -21,6 +21,7 @@
 #include "snapfit/options.hpp"
 #include "snapfit/sweep.hpp"
 #include "store/model_file.hpp"
+#include "train/trainer/state.hpp"
 
 namespace snapfit::test {
 namespace {
@@ -140,6 +141,8 @@ void fuzz_image(std::string_view input) {
 /// It skips the checksum, which no mutation would pass.
 void fuzz_safetensors(std::string_view input) { model_from_tensors(read_safetensors(input)); }
 
+void fuzz_trainer(std::string_view input) { state_from_tensors(read_safetensors(input), {}); }
+
 void fuzz_encoding(std::string_view input) {
   const Encoding encoding = encoding_from_json(input);
   input_shape(encoding);
@@ -186,6 +189,7 @@ const std::map<std::string, FuzzTarget>& fuzz_targets() {
       {"frame", fuzz_frame},
       {"image", fuzz_image},
       {"safetensors", fuzz_safetensors},
+      {"trainer", fuzz_trainer},
       {"encoding", fuzz_encoding},
       {"model_text", fuzz_model_text},
       {"vary", fuzz_vary},

@@ -14,4 +14,4 @@ foreach(file IN LISTS files)
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in")
 endforeach()
 # pytest's status when a whole file is skipped.
-set_tests_properties(python.torch PROPERTIES SKIP_RETURN_CODE 5)
+set_tests_properties(python.torch python.trainer_torch PROPERTIES SKIP_RETURN_CODE 5)

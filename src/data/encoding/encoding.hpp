@@ -9,12 +9,11 @@
 #include <vector>
 
 #include "core/loss.hpp"
+#include "core/scaling.hpp"
 #include "data/encoding/time_zone.hpp"
 #include "snapfit/dataset.hpp"
 
 namespace snapfit {
-
-inline constexpr double kLargestInput = 1e9;
 
 /// Version 1 reads times that have a zone in UTC, and knows no ranges. A run that it began is finished by its rules.
 inline constexpr int kEncodingVersion = 2;

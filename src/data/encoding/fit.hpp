@@ -31,7 +31,8 @@ struct EncodingOptions {
   Notify notify;
   int version = kEncodingVersion;
   bool log_targets = false;
-  std::string offset{};  ///< A feature's name.
+  std::string offset{};                ///< A feature's name.
+  std::vector<std::string> classes{};  ///< Of a lone target, if the rows need not show them all.
 };
 
 /// Scaling, bins and categories come from `rows` (empty for all). The task and the classes come from

@@ -26,6 +26,9 @@ bool outputs_fit(const Encoding& encoding);
 /// Whether the last layer cannot reach every standardised value, as a sigmoid or a ReLU cannot.
 bool ends_bounded(const Network& network);
 
+/// A target that is constant is predicted as itself, whatever the network's small errors.
+double scale_of_constant(double value);
+
 /// Whether `loss` can train `task`.
 bool loss_suits(Loss loss, Task task);
 

@@ -8,6 +8,7 @@
 #include "data/encoding/soft_labels.hpp"
 #include "data/encoding/statistics.hpp"
 #include "data/idle_rows.hpp"
+#include "data/labels.hpp"
 #include "model/graph.hpp"
 #include "snapfit/names.hpp"
 
@@ -107,6 +108,7 @@ std::optional<Loss> stated_loss(const EncodingOptions& options) {
 
 Task choose_task(const Evidence& evidence, const EncodingOptions& options) {
   if (options.task) return *options.task;
+  if (!options.classes.empty()) return Task::classification;
   if (const auto loss = stated_loss(options)) {
     if (const auto task = task_of_loss(*loss, evidence)) return *task;
   }
@@ -200,8 +202,7 @@ Target fit_scaling(const Column& column, Loss loss, const Network& network, std:
   } else {
     const Moments moments = moments_of(values);
     target.center = moments.mean;
-    // A constant is predicted as itself, whatever the network's small errors.
-    target.scale = moments.deviation > 0 ? moments.deviation : std::max(std::abs(moments.mean) * 1e-6, 1e-30);
+    target.scale = moments.deviation > 0 ? moments.deviation : scale_of_constant(moments.mean);
   }
   return target;
 }
@@ -227,6 +228,8 @@ void choose_outputs(const Evidence& evidence, Encoding& encoding) {
 }
 
 }  // namespace
+
+double scale_of_constant(double value) { return std::max(std::abs(value) * 1e-6, 1e-30); }
 
 bool ends_bounded(const Network& network) {
   return !network.empty() && network.layers().back().activation != Activation::identity;
@@ -266,6 +269,11 @@ void fit_targets(const Dataset& data, const EncodingOptions& options, std::span<
   for (const Column& column : data.targets) {
     if (encoding.soft_labels) {
       encoding.targets.push_back({.name = column.name});
+    } else if (!options.classes.empty()) {
+      if (evidence.several || encoding.task != Task::classification)
+        fail("{} needs one class a row, in one target", "classes"_option);
+      encoding.targets.push_back(fit_classes(label_column(options.classes), false));
+      encoding.targets.back().name = column.name;
     } else if (encoding.task != Task::regression) {
       encoding.targets.push_back(fit_classes(column, evidence.several || encoding.task == Task::multilabel));
       if (!options.task && !data.columns.empty() && column.kind == ColumnKind::category)

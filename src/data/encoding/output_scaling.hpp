@@ -7,18 +7,6 @@
 
 namespace snapfit {
 
-/// The value is center + scale * output, or center + scale * exp(rate * output) if the output is a logarithm.
-struct OutputScaling {
-  bool is_logarithm = false;
-  double center = 0;
-  double scale = 1;
-  double rate = 1;
-
-  [[nodiscard]] double value_of(double output) const {
-    return center + scale * (is_logarithm ? std::exp(rate * output) : output);
-  }
-};
-
 inline const Target& target_of(const Encoding& encoding, std::size_t output) {
   return encoding
       .targets[encoding.loss == Loss::quantile ? output / encoding.quantiles.size() : output % encoding.targets.size()];

@@ -40,12 +40,12 @@ class CpuBackend final : public Backend {
   bool may_exceed_cores_;
 };
 
+}  // namespace
+
 const Kernels* best_kernels() {
   const std::vector<const Kernels*> all = supported_kernels();
   return all.empty() ? nullptr : all.front();
 }
-
-}  // namespace
 
 std::vector<const Kernels*> supported_kernels() {
 #ifdef __x86_64__

@@ -17,6 +17,8 @@ struct Kernels;
 
 /// The instruction sets that this processor runs, best first.
 std::vector<const Kernels*> supported_kernels();
+/// Null if there are none.
+const Kernels* best_kernels();
 
 /// A backend that uses these kernels, and exactly the threads that a job asks for.
 std::unique_ptr<Backend> make_backend(const Kernels& kernels);

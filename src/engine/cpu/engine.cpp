@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <numeric>
 
 #include "core/denormals.hpp"
 #include "core/format.hpp"
@@ -38,29 +39,37 @@ class CpuEngine final : public Engine {
   [[nodiscard]] EngineInfo info() const override { return describe(plan_.kernels(), team_); }
 
   EpochLosses advance(std::span<const int> members, StepRange steps) override {
-    const FlushDenormals flush;
-    const Stopwatch watch;
     EpochLosses losses(members.size(), steps, job_.batching);
-    const auto train = [&](i64 position, Stepper& stepper, const Team& team) {
+    for_members(std::ssize(members), steps.count, [&](i64 position, Stepper& stepper, const Team& team) {
       const int member = members[position];
-      MemberSlots slots{};
-      std::ranges::transform(updated_slots_, slots.begin(), [&](Slot slot) { return at(member, slot); });
+      const MemberSlots slots = slots_of(member);
       for (i64 step = steps.first; step < steps.end();) {
         const i64 epoch = step / job_.batching.steps_per_epoch;
         const i64 end = lesser(steps.end(), (epoch + 1) * job_.batching.steps_per_epoch);
         double sum = 0;
-        for (; step < end; ++step) sum += stepper.step(member, slots, step, team);
+        for (; step < end; ++step) sum += stepper.step(member, slots, job_.rows_at(member, step), step, team);
         losses.at(position, epoch) = sum;
       }
-    };
-    const i64 spread = members_to_spread(std::ssize(members));
-    const i64 cycles = spread * lesser(step_cycles_, kLongTime) * lesser(steps.count, kLongTime / step_cycles_ + 1);
-    Team(static_cast<int>(steppers_.size())).run(spread, cycles, [&](i64 position, int worker) {
-      train(position, steppers_[worker], Team());
     });
-    for (i64 position = spread; position < std::ssize(members); ++position) train(position, steppers_.front(), team_);
-    training_seconds_ += watch.seconds();
     return losses;
+  }
+
+  double feed(const Feed& rows) override {
+    for_members(std::ssize(job_.members), rows.steps.count, [&](i64 position, Stepper& stepper, const Team& team) {
+      const auto member = static_cast<int>(position);
+      const MemberSlots slots = slots_of(member);
+      double sum = 0;
+      for (i64 step = rows.steps.first; step < rows.steps.end(); ++step)
+        sum += stepper.step(member, slots, rows.rows_at(member, step), step, team);
+      fed_losses_[member] = sum;
+    });
+    return std::accumulate(fed_losses_.begin(), fed_losses_.end(), 0.);
+  }
+
+  void rehearse(const Feed& rows, float* outputs) override {
+    const FlushDenormals flush;
+    const i64 step = rows.steps.first;
+    steppers_.front().rehearse(at(0, Slot::parameters), rows.rows_at(0, step), step, team_, outputs);
   }
 
   std::vector<Score> validate(std::span<const int> members) override {
@@ -158,6 +167,26 @@ class CpuEngine final : public Engine {
     return all == nullptr ? nullptr : all + member * plan_.parameters();
   }
 
+  [[nodiscard]] MemberSlots slots_of(int member) const {
+    MemberSlots slots{};
+    std::ranges::transform(updated_slots_, slots.begin(), [&](Slot slot) { return at(member, slot); });
+    return slots;
+  }
+
+  /// Calls `train(position, stepper, team)` for each of so many members, which take `steps` steps.
+  template <class Train>
+  void for_members(i64 members, i64 steps, Train train) {
+    const FlushDenormals flush;
+    const Stopwatch watch;
+    const i64 spread = members_to_spread(members);
+    const i64 cycles = spread * lesser(step_cycles_, kLongTime) * lesser(steps, kLongTime / step_cycles_ + 1);
+    Team(static_cast<int>(steppers_.size())).run(spread, cycles, [&](i64 position, int worker) {
+      train(position, steppers_[worker], Team());
+    });
+    for (i64 position = spread; position < members; ++position) train(position, steppers_.front(), team_);
+    training_seconds_ += watch.seconds();
+  }
+
   /// A member to a thread needs no synchronising at all. Only a last few, which would leave most
   /// threads idle, are better taken in turn by the whole team.
   [[nodiscard]] i64 members_to_spread(i64 members) const {
@@ -198,6 +227,7 @@ class CpuEngine final : public Engine {
   i64 step_cycles_;
   std::array<Buffer, kSlotCount> slots_;
   std::vector<Stepper> steppers_;
+  std::vector<double> fed_losses_ = std::vector<double>(job_.members.size());
   double allocation_seconds_ = 0;
   double training_seconds_ = 0;
   double validation_seconds_ = 0;

@@ -129,6 +129,12 @@ struct Kernels {
   /// Updates `count` parameters from `offset` by their gradients times `scale`.
   void (*update_scaled)(const Update& update, i64 offset, i64 count, const float* gradients, float scale);
 
+  /// (value - center) / scale, as an encoding has it. False if a result is NaN or beyond `kLargestInput`.
+  bool (*standardize_floats)(i64 count, const float* values, const double* centers, const double* scales,
+                             float* inputs);
+  bool (*standardize_doubles)(i64 count, const double* values, const double* centers, const double* scales,
+                              float* inputs);
+  bool (*are_finite)(i64 count, const float* values);
   /// Any count, and `pixels` of any alignment.
   void (*scale_pixels)(const u8* pixels, i64 count, float* values);
   void (*activate)(ActivationFunction function, const Block& block, const float* inputs, float* outputs);

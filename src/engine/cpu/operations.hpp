@@ -30,6 +30,7 @@ struct Pass {
   /// If set, the piece is the whole batch, and products update their weights as soon as they have a
   /// block of the gradient, which never leaves the cache.
   const Update* update = nullptr;
+  const std::vector<bool>* frozen = nullptr;  ///< By node, if some are. Such a product skips its gradient.
 };
 
 /// Readies `pass.transposed` for the gradients of inputs.

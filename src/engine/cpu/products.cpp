@@ -198,7 +198,7 @@ void Operations::conv_backward(const Node& node) {
 }
 
 void Operations::parameter_gradients(const Node& node) const {
-  if (pass_.gradients == nullptr) return;
+  if (pass_.gradients == nullptr || (pass_.frozen != nullptr && (*pass_.frozen)[node.index])) return;
   const LayerPlan& layer = plan_.layer(node);
   const Panels& weights = layer.product.weights;
   const i64 lines = rows_ * layer.output.lines();

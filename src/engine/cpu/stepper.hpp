@@ -21,7 +21,10 @@ class alignas(kCacheLine) Stepper {
   Stepper(const Job& job, const GraphPlan& plan, const Partition& partition, int threads);
 
   /// Returns the weighted sum of the rows' losses.
-  double step(int member, const MemberSlots& slots, i64 step, const Team& team);
+  double step(int member, const MemberSlots& slots, const StepRows& rows, i64 step, const Team& team);
+
+  /// As `Engine::rehearse`.
+  void rehearse(float* parameters, const StepRows& rows, i64 step, const Team& team, float* outputs);
 
   /// Adds the time of each of its threads.
   void add_profile(Profiler& total) const;
@@ -34,16 +37,31 @@ class alignas(kCacheLine) Stepper {
     Profiler profiler;
   };
 
-  double walk_shard(Walker& walker, Pass pass, const Batch& batch, const RowOrder& order, i64 shard) const;
-  double take_losses(Walker& walker, const Pass& pass, i64 rows, const Batch& batch) const;
+  /// Of the packed parameters, in whole vectors.
+  struct Range {
+    i64 first;
+    i64 end;
+  };
+
+  void find_frozen();
+  [[nodiscard]] Pass start_pass(int member, float* parameters, u32 rows, i64 step, const Team& team) const;
+  /// Takes each piece of a shard forward, and then calls `finish(pass, rows)`.
+  template <class Finish>
+  void walk_pieces(Walker& walker, Pass pass, const StepRows& rows, i64 shard, Finish finish) const;
+  double walk_shard(Walker& walker, Pass pass, const StepRows& rows, i64 shard) const;
+  double take_losses(Walker& walker, const Pass& pass, i64 rows, const StepRows& all) const;
   void apply_gradients(const Update& update, i64 first, i64 shards, const Team& team) const;
   void apply_clipped(const Update& update, const Settings& settings, i64 shards, const Team& team);
-  void average_statistics(const Update& update) const;
+  /// For the values that no rule updates.
+  void average_the_rest(const Update& update) const;
 
   const Job& job_;
   const GraphPlan& plan_;
   Partition partition_;
   UpdateRule rule_;
+  int first_learning_node_;
+  std::vector<Range> learned_;
+  std::vector<Range> frozen_;
   Buffer transposed_;
   Buffer gradients_;
   std::vector<double> shard_losses_;

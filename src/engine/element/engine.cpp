@@ -1,5 +1,6 @@
 #include "engine/element/engine.hpp"
 
+#include <algorithm>
 #include <array>
 #include <mutex>
 #include <numeric>
@@ -34,10 +35,28 @@ class ElementEngine final : public Engine {
     EpochLosses losses(members.size(), steps, job_.batching);
     for (std::size_t position = 0; position < members.size(); ++position) {
       for (i64 step = steps.first; step < steps.end(); ++step) {
-        losses.at(position, step / job_.batching.steps_per_epoch) += train_step(members[position], step);
+        losses.at(position, step / job_.batching.steps_per_epoch) +=
+            train_step(members[position], job_.rows_at(members[position], step), step);
       }
     }
     return losses;
+  }
+
+  double feed(const Feed& rows) override {
+    double loss = 0;
+    for (int member = 0; member < std::ssize(job_.members); ++member) {
+      for (i64 step = rows.steps.first; step < rows.steps.end(); ++step)
+        loss += train_step(member, rows.rows_at(member, step), step);
+    }
+    return loss;
+  }
+
+  void rehearse(const Feed& rows, float* outputs) override {
+    const std::vector<float> before = get(0, Slot::parameters);  // for the running statistics
+    load_batch(0, rows.rows_at(0, rows.steps.first), rows.steps.first);
+    walk_forward(job_.graph, *operations_, Mode::training, profiler_);
+    runner_->download(outputs, operations_->outputs(), rows_.size() * job_.objective.outputs * sizeof(float));
+    set(0, Slot::parameters, before);
   }
 
   std::vector<Score> validate(std::span<const int> members) override {
@@ -62,11 +81,20 @@ class ElementEngine final : public Engine {
     for (const Slot slot : job_.slots()) {
       slots_[static_cast<std::size_t>(slot)] = runner_->make<float>(job_.members.size() * job_.graph.parameters);
     }
-    squares_ = {job_.graph.trainable, operations_->parameter_gradients(), nullptr};
+    if (!job_.frozen.empty()) mark_frozen();
+    squares_ = {job_.graph.trainable, operations_->parameter_gradients(), nullptr, frozen_};
     if (job_.clips()) squares_.sums = runner_->make<float>(squares_.count());
     targets_ = runner_->make<float>(capacity_ * job_.objective.targets);
     weights_ = runner_->make<float>(capacity_);
     losses_ = runner_->make<float>(capacity_);
+  }
+
+  void mark_frozen() {
+    std::vector<u8> marks(job_.graph.parameters);
+    for (const ParameterTensor& tensor : job_.graph.tensors)
+      std::fill_n(marks.begin() + tensor.offset, tensor.size, job_.is_frozen(tensor.node) ? 1 : 0);
+    frozen_ = runner_->make<u8>(marks.size());
+    runner_->upload(frozen_, marks.data(), marks.size());
   }
 
   [[nodiscard]] std::size_t slot_bytes() const { return job_.graph.parameters * sizeof(float); }
@@ -88,27 +116,26 @@ class ElementEngine final : public Engine {
     return values;
   }
 
-  void load_batch(int member, i64 step) {
-    const Batch batch = batch_at(job_.batching, job_.rows_of(member), step);
-    const RowOrder order = job_.row_order(member, batch.epoch);
+  void load_batch(int member, const StepRows& rows, i64 step) {
+    const auto& [samples, batch, order] = rows;
     rows_.resize(batch.rows);
     std::vector<float> targets;
     std::vector<float> weights;
     for (u32 i = 0; i < batch.rows; ++i) {
       rows_[i] = order(batch.first + i);
-      const float* target = job_.data.target(rows_[i], job_.objective.targets);
+      const float* target = samples.target(rows_[i], job_.objective.targets);
       targets.insert(targets.end(), target, target + job_.objective.targets);
-      weights.push_back(job_.data.weight(rows_[i]));
+      weights.push_back(samples.weight(rows_[i]));
     }
     upload(targets_, targets);
     upload(weights_, weights);
     const Pass pass{at(member, Slot::parameters), job_.members[member].settings, step, job_.augment};
-    profiler_.measure(Phase::host_to_device, {}, [&] { operations_->load(pass, job_.data, rows_); });
+    profiler_.measure(Phase::host_to_device, {}, [&] { operations_->load(pass, rows.samples, rows_); });
   }
 
-  double train_step(int member, i64 step) {
+  double train_step(int member, const StepRows& rows, i64 step) {
     const Settings& settings = job_.members[member].settings;
-    load_batch(member, step);
+    load_batch(member, rows, step);
     walk_forward(job_.graph, *operations_, Mode::training, profiler_);
     profiler_.measure(Phase::forward, "loss", [&] {
       runner_->run(RowLoss{job_.objective, settings.label_smoothing, static_cast<int>(rows_.size()),
@@ -131,7 +158,8 @@ class ElementEngine final : public Engine {
     const Settings& settings = job_.members[member].settings;
     const int trainable = job_.graph.trainable;
     const float scale = settings.clip_norm > 0 ? clip_scale(settings, squared_gradient_norm()) : 1.F;
-    UpdateWeight body{rule_, update_rates(settings, step), trainable, operations_->parameter_gradients(), scale, {}};
+    UpdateWeight body{rule_,  update_rates(settings, step), trainable, operations_->parameter_gradients(), scale, {},
+                      frozen_};
     for (std::size_t i = 0; i < updated_slots_.size(); ++i) body.slots[i] = at(member, updated_slots_[i]);
     runner_->run(body);
     if (rule_.averages == 0 || trainable == job_.graph.parameters) return;
@@ -170,6 +198,7 @@ class ElementEngine final : public Engine {
   std::size_t capacity_;
   std::unique_ptr<Operations> operations_;
   std::array<float*, kSlotCount> slots_{};
+  u8* frozen_ = nullptr;
   SquaredGradients squares_{};
   float* targets_ = nullptr;
   float* weights_ = nullptr;

@@ -59,11 +59,14 @@ struct SquaredGradients {
   i64 trainable;
   const float* gradients;
   float* sums;
+  const u8* frozen;  ///< 1 for each parameter that is, or null if none is.
 
   [[nodiscard]] i64 count() const { return (trainable + kRun - 1) / kRun; }
   SNAPFIT_SHARED void operator()(i64 run) const {
     float sum = 0;
-    for (i64 i = run * kRun; i < lesser((run + 1) * kRun, trainable); ++i) sum += gradients[i] * gradients[i];
+    for (i64 i = run * kRun; i < lesser((run + 1) * kRun, trainable); ++i) {
+      if (frozen == nullptr || frozen[i] == 0) sum += gradients[i] * gradients[i];
+    }
     sums[run] = sum;
   }
 };
@@ -75,12 +78,17 @@ struct UpdateWeight {
   const float* gradients;
   float gradient_scale;
   float* slots[kMaxSlots];
+  const u8* frozen;
 
   [[nodiscard]] i64 count() const { return trainable; }
   SNAPFIT_SHARED void operator()(i64 index) const {
     float values[kMaxSlots] = {};
     for (int slot = 0; slot < rule.slots(); ++slot) values[slot] = slots[slot][index];
-    update_weight(rule, rates, gradients[index] * gradient_scale, values);
+    if (frozen != nullptr && frozen[index] != 0) {
+      hold_weight(rule, values);
+    } else {
+      update_weight(rule, rates, gradients[index] * gradient_scale, values);
+    }
     for (int slot = 0; slot < rule.slots(); ++slot) slots[slot][index] = values[slot];
   }
 };

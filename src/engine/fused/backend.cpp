@@ -31,6 +31,7 @@ class FusedBackend final : public Backend {
  public:
   [[nodiscard]] std::string_view name() const override { return "fused"; }
   [[nodiscard]] Device device() const override { return Device::cuda; }
+  [[nodiscard]] bool takes_device_rows() const override { return true; }
 
   [[nodiscard]] Refusal why_not(const Job& job) const override {
     if (Refusal reason = why_not_forward(job)) return reason;

@@ -10,10 +10,14 @@
 namespace snapfit::fused {
 namespace {
 
+Problem prediction_of(const Job& job, const gpu::Limits& limits) {
+  return problem_of(PredictJob{.graph = job.graph, .runtime = job.runtime}, limits);
+}
+
 /// On a cold cache each kernel takes seconds, so those that a run is likely to need are compiled side by side.
 void load_kernels(const Job& job, const Problem& problem, const Candidate& training) {
-  const Problem prediction = problem_of(PredictJob{.graph = job.graph, .runtime = job.runtime}, problem.limits);
-  std::vector sources = {kernel_of(training).source, source_of(forward_plan(prediction).value())};
+  std::vector sources = {kernel_for(job, training).source};
+  if (!job.is_fed) sources.push_back(source_of(forward_plan(prediction_of(job, problem.limits)).value()));
   if (job.validation.rows > 0) sources.push_back(source_of(forward_plan(problem).value()));
   parallel_for(sources.size(), job.runtime.threads, [&](std::size_t i) {
     gpu::open(job.runtime)->compiled_kernel(sources[i].file, i == 0 ? "train" : "forward", sources[i].options);
@@ -32,7 +36,8 @@ std::size_t usual_scratch(const Job& job) {
 class FusedEngine final : public Engine {
  public:
   FusedEngine(const Job& job, std::span<const Candidate> candidates)
-      : updated_slots_(job.updated_slots()),
+      : job_(job),
+        updated_slots_(job.updated_slots()),
         result_slot_(job.result_slot()),
         gpu_(job.runtime, usual_scratch(job)),
         problem_(problem_of(job, gpu_.context().limits())),
@@ -56,6 +61,39 @@ class FusedEngine final : public Engine {
     profiler_.measure(Phase::forward, "with backward and update, in one kernel",
                       [&] { losses = loop_->advance(arrays(), *data_, members, steps); });
     return losses;
+  }
+
+  double feed(const Feed& rows) override {
+    return loop_->advance(arrays(), *data_, job_.all_members(), rows.steps, &rows).total();
+  }
+
+  /// The kernel knows only whole steps, so one is taken and then undone.
+  void rehearse(const Feed& rows, float* outputs) override {
+    float* room = data_->room_for_outputs(rows, outputs);
+    state_->undoing(gpu_.context(),
+                    [&] { loop_->advance(arrays(), *data_, job_.all_members(), rows.steps, &rows, room); });
+    data_->deliver_outputs(rows, outputs);
+  }
+
+  void predict(const Samples& rows, Slot slot, float* outputs) override {
+    const std::vector<int> members = job_.all_members();
+    if (!pass_) pass_ = std::make_unique<ForwardPass>(gpu_, prediction_of(job_, problem_.limits), members.size());
+    const std::size_t bytes = rows.rows * problem_.program.row_bytes();
+    if (packed_.bytes() < bytes) packed_ = gpu_.context().allocate(bytes);
+    const RowRange range{0, static_cast<i64>(rows.rows)};
+    char* packed = packed_.as<char>();
+    gpu_.prepare(
+        "pack_rows", 32 * range.count,
+        PackRowsArguments{problem_.program.packing(rows.features.get(), rows.type, problem_.precision, packed), range});
+    for (std::size_t first = 0; first < members.size(); first += pass_->capacity()) {
+      pass_->publish({{state_->at(0, slot)}, state_->stride()},
+                     std::span(members).subspan(first, lesser(pass_->capacity(), members.size() - first)));
+      pass_->run({.features = packed,
+                  .packed_range = 1,
+                  .range = range,
+                  .outputs = outputs + first * rows.rows * job_.objective.outputs});
+    }
+    gpu_.stream().synchronize();
   }
 
   std::vector<Score> validate(std::span<const int> members) override {
@@ -82,6 +120,7 @@ class FusedEngine final : public Engine {
 
   [[nodiscard]] StateArrays results() const { return {{state_->at(0, result_slot_)}, state_->stride()}; }
 
+  const Job& job_;
   std::vector<Slot> updated_slots_;
   Slot result_slot_;
   Gpu gpu_;
@@ -91,6 +130,8 @@ class FusedEngine final : public Engine {
   std::unique_ptr<Validation> validation_;
   std::unique_ptr<TrainingLoop> loop_;
   std::unique_ptr<gpu::JobData> data_;
+  std::unique_ptr<ForwardPass> pass_;  ///< For `predict`, as is the next.
+  gpu::Buffer packed_;
 };
 
 }  // namespace

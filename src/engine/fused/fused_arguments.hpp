@@ -191,6 +191,7 @@ struct TrainArguments {
   float* losses;  ///< [team][slot][row block][warp]
   int loss_slots;
   Embeddings embeddings;
+  float* outputs;  ///< If set, a lone member whose objective `is_gradient` leaves its step's outputs here.
 };
 
 struct SumLossesArguments {

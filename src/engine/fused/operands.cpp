@@ -8,8 +8,9 @@ Operands::Operands(const Gpu& gpu, const Job& job, const Problem& problem, std::
     : gpu_(gpu), job_(job), problem_(problem) {
   const std::size_t row_bytes = problem.program.row_bytes();
   const Chain& chain = problem.program.input_chain;
-  const bool varies = changes_images(job.augment) || std::any_of(chain.links, chain.links + chain.count,
-                                                                 [](const Pointwise& link) { return link.mask >= 0; });
+  const bool varies =
+      job.is_fed || changes_images(job.augment) ||
+      std::any_of(chain.links, chain.links + chain.count, [](const Pointwise& link) { return link.mask >= 0; });
   // With half of the memory to spare, the rest of the data is sure to stay on the device too.
   const std::size_t target_bytes = (job.objective.targets + 1) * sizeof(float);
   const std::size_t needed = job.data.rows * (job.data.row_bytes() + row_bytes + target_bytes) +

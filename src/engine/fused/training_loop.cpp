@@ -27,6 +27,19 @@ bool has_unshuffled_full_batches(const Job& job) {
 
 }  // namespace
 
+TrainingKernel kernel_for(const Job& job, const Candidate& candidate) {
+  TrainingKernel kernel = kernel_of(candidate);
+  std::vector<int> bounds;
+  for (const ParameterTensor& tensor : job.graph.tensors) {
+    if (!job.is_frozen(tensor.node)) continue;
+    if (bounds.empty() || bounds.back() != tensor.offset) bounds.insert(bounds.end(), 2, tensor.offset);
+    bounds.back() += tensor.size;
+  }
+  if (!bounds.empty())
+    kernel.source.options.push_back(define_words("SNAPFIT_FROZEN", std::as_bytes(std::span(bounds))));
+  return kernel;
+}
+
 TrainingLoop::TrainingLoop(const Gpu& gpu, const Job& job, const Problem& problem,
                            std::span<const Candidate> candidates)
     : gpu_(gpu), job_(job), problem_(problem), embeddings_(gpu, problem.program) {
@@ -36,7 +49,7 @@ TrainingLoop::TrainingLoop(const Gpu& gpu, const Job& job, const Problem& proble
 
 void TrainingLoop::choose_plan(std::span<const Candidate> candidates) {
   for (const Candidate& candidate : candidates) {
-    plan_ = kernel_of(candidate);
+    plan_ = kernel_for(job_, candidate);
     kernel_ = &gpu_.kernel(plan_.source, "train");
     most_teams_ = lesser(kernel_->resident_blocks(launch_for(1)) / plan_.team, problem_.members);
     if (most_teams_ == 0) continue;
@@ -91,7 +104,7 @@ gpu::Launch TrainingLoop::launch_for(int teams) const {
 }
 
 EpochLosses TrainingLoop::advance(const StateArrays& state, gpu::JobData& data, std::span<const int> members,
-                                  StepRange steps) {
+                                  StepRange steps, const Feed* feed, float* outputs) {
   EpochLosses losses(members.size(), steps, job_.batching);
   gpu::Stream& stream = gpu_.stream();
   const std::size_t total_bytes = members.size() * losses.epochs() * sizeof(double);
@@ -99,7 +112,7 @@ EpochLosses TrainingLoop::advance(const StateArrays& state, gpu::JobData& data, 
   stream.zero(totals_.as(), total_bytes);
   stream.upload(chosen_.as(), members.data(), members.size_bytes());
 
-  data.for_each_training_chunk(members, steps, [&](const gpu::TrainingChunk& chunk) {
+  const auto train = [&](const gpu::TrainingChunk& chunk) {
     const int count = static_cast<int>(chunk.members.size());
     for (const Wave& wave : plan_waves(count, chunk.steps, {most_teams_, most_steps_, launch_overhead_})) {
       const Teams teams{.members = data.members(),
@@ -109,20 +122,21 @@ EpochLosses TrainingLoop::advance(const StateArrays& state, gpu::JobData& data, 
                         .count = wave.count,
                         .steps = static_cast<int>(wave.steps.count),
                         .first_step = wave.steps.first,
-                        .batching = job_.batching};
-      launch(state, chunk.rows, teams);
+                        .batching = feed != nullptr ? feed->batching() : job_.batching};
+      launch(state, chunk.rows, teams, outputs);
       gpu_.prepare("sum_losses", i64{32} * teams.count * loss_slots(teams.steps),
                    SumLossesArguments{teams, losses_.as<float>(), loss_slots(teams.steps), plan_.loss_parts,
                                       totals_.as<double>() + chunk.first_position * losses.epochs(),
                                       losses.first_epoch(), losses.epochs()},
                    32);
     }
-  });
+  };
+  data.for_each_training_chunk(members, steps, train, feed);
   stream.download(&losses.at(0, losses.first_epoch()), totals_.as(), total_bytes);
   return losses;
 }
 
-void TrainingLoop::launch(const StateArrays& state, const gpu::DeviceRows& rows, const Teams& teams) {
+void TrainingLoop::launch(const StateArrays& state, const gpu::DeviceRows& rows, const Teams& teams, float* outputs) {
   Agenda agenda = plan_.agenda;
   agenda.steps = step_records_.as<char>();
   agenda.slices = slice_records_.as<char>();
@@ -148,7 +162,8 @@ void TrainingLoop::launch(const StateArrays& state, const gpu::DeviceRows& rows,
                                       .workspace = workspace_.as<char>(),
                                       .losses = losses_.as<float>(),
                                       .loss_slots = loss_slots(teams.steps),
-                                      .embeddings = embeddings_.view()});
+                                      .embeddings = embeddings_.view(),
+                                      .outputs = outputs});
 }
 
 }  // namespace snapfit::fused

@@ -6,6 +6,9 @@
 
 namespace snapfit::fused {
 
+/// The kernel of `candidate`, told which of the job's parameters are frozen.
+TrainingKernel kernel_for(const Job& job, const Candidate& candidate);
+
 class TrainingLoop {
  public:
   /// Takes the first of `candidates` that the device can hold.
@@ -15,7 +18,9 @@ class TrainingLoop {
   [[nodiscard]] Operands& operands() { return *operands_; }
   [[nodiscard]] i64 most_steps_in_launch() const { return most_steps_; }
 
-  EpochLosses advance(const StateArrays& state, gpu::JobData& data, std::span<const int> members, StepRange steps);
+  /// `outputs` is that of `TrainArguments`.
+  EpochLosses advance(const StateArrays& state, gpu::JobData& data, std::span<const int> members, StepRange steps,
+                      const Feed* feed = nullptr, float* outputs = nullptr);
 
  private:
   void choose_plan(std::span<const Candidate> candidates);
@@ -23,7 +28,7 @@ class TrainingLoop {
   [[nodiscard]] gpu::Launch launch_for(int teams) const;
   /// The most epochs that so many steps can touch.
   [[nodiscard]] int loss_slots(i64 steps) const;
-  void launch(const StateArrays& state, const gpu::DeviceRows& rows, const Teams& teams);
+  void launch(const StateArrays& state, const gpu::DeviceRows& rows, const Teams& teams, float* outputs);
 
   const Gpu& gpu_;
   const Job& job_;

@@ -5,6 +5,9 @@
 namespace snapfit::gpu {
 namespace {
 
+/// A fed job's rows go to the device in pieces of about this size.
+constexpr std::size_t kFedBytes = 4 << 20;
+
 /// What may be filled with rows. Graphs and kernels that are loaded later need a little too.
 std::size_t room_in(const Context& context) {
   constexpr std::size_t kMostReserved = 512 << 20;
@@ -21,6 +24,7 @@ std::size_t bytes_of(const Job& job, const Samples& samples) {
 JobData::JobData(const Job& job, Context& context, Stream& stream, Profiler& profiler, OwnFeatures own)
     : job_(job), context_(context), stream_(stream), profiler_(profiler) {
   place_members();
+  if (job.is_fed) return;
   const std::size_t room = room_in(context);
   const bool shares_rows = job.validation.features == job.data.features;
   const std::size_t validation_bytes = shares_rows ? 0 : bytes_of(job, job.validation);
@@ -73,9 +77,68 @@ const void* JobData::place(const void* host, std::size_t bytes, std::size_t slac
   return copy.as();
 }
 
+void JobData::renew_rates() {
+  if (host_members_.front().settings.lr == job_.members.front().settings.lr) return;
+  for (std::size_t i = 0; i < host_members_.size(); ++i) host_members_[i].settings = job_.members[i].settings;
+  const std::size_t bytes = std::span(host_members_).size_bytes();
+  stream_.upload(copies_.at({host_members_.data(), bytes}).as(), host_members_.data(), bytes);
+}
+
+DeviceRows JobData::send(const Feed& feed, StepRange steps) {
+  const u32 each = static_cast<u32>(steps.count) * feed.batch;
+  const bool has_own_rows = feed.member_stride > 0;
+  const RowLayout layout(feed.samples, job_.objective.targets, each * (has_own_rows ? job_.members.size() : 1));
+  if (fed_.bytes() < layout.bytes) fed_ = context_.allocate(layout.bytes);
+  gathered_.resize(fed_.bytes());
+  const std::size_t start = (steps.first - feed.steps.first) * feed.batch;
+  const auto choose = [&](std::size_t first, std::span<u32> chosen) {
+    for (std::size_t i = first; i < first + chosen.size(); ++i) {
+      const std::size_t place = start + i / each * feed.member_stride + i % each;
+      chosen[i - first] = feed.order != nullptr ? feed.order[place] : static_cast<u32>(place);
+    }
+  };
+  gather_rows(feed.samples, layout, choose, job_.runtime.threads, gathered_.data());
+  stream_.upload(fed_.as(), gathered_.data(), layout.bytes);
+  DeviceRows rows = layout.view(fed_.as<char>());
+  rows.first_step = steps.first;
+  rows.member_stride = has_own_rows ? each : 0;
+  rows.gathered = true;
+  return rows;
+}
+
+float* JobData::room_for_outputs(const Feed& feed, float* outputs) {
+  if (feed.on_device) return outputs;
+  if (outputs_.bytes() == 0) outputs_ = context_.allocate(job_.data.rows * job_.objective.outputs * sizeof(float));
+  return outputs_.as<float>();
+}
+
+void JobData::deliver_outputs(const Feed& feed, float* outputs) {
+  if (feed.on_device) return stream_.synchronize();
+  stream_.download(outputs, outputs_.as(), sizeof(float) * feed.batch * job_.objective.outputs);
+}
+
 void JobData::for_each_training_chunk(std::span<const int> members, StepRange steps,
-                                      const std::function<void(const TrainingChunk&)>& work) {
+                                      const std::function<void(const TrainingChunk&)>& work, const Feed* feed) {
   if (members.empty()) return;
+  if (feed != nullptr) {
+    renew_rates();
+    const Samples& samples = feed->samples;
+    if (feed->on_device) {
+      return work({0,
+                   members,
+                   steps,
+                   {samples.features.get(), samples.targets.get(), samples.weights.get(), feed->steps.first,
+                    feed->member_stride, true}});
+    }
+    const std::size_t step_rows = feed->batch * (feed->member_stride > 0 ? members.size() : 1);
+    const std::size_t fitting = RowLayout::rows_in(kFedBytes, samples, job_.objective.targets) / step_rows;
+    const i64 most = greater<i64>(1, static_cast<i64>(fitting));
+    for (i64 first = steps.first; first < steps.end(); first += most) {
+      const StepRange some{first, lesser(most, steps.end() - first)};
+      work({0, members, some, send(*feed, some)});
+    }
+    return;
+  }
   if (streams()) return row_stream_->train(members, steps, work);
   work({0, members, steps, training_});
 }

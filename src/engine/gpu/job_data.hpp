@@ -57,13 +57,21 @@ class JobData {
   [[nodiscard]] const DeviceMember* members() const { return members_; }
 
   /// Calls `work` until every member has had every step, in order; just once if the rows are on the
-  /// device. `work` queues on the stream all that reads the chunk, and should not wait for it.
+  /// device. `work` queues on the stream all that reads the chunk, and should not wait for it. A fed job has its
+  /// rows from `feed`, for all members.
   void for_each_training_chunk(std::span<const int> members, StepRange steps,
-                               const std::function<void(const TrainingChunk&)>& work);
+                               const std::function<void(const TrainingChunk&)>& work, const Feed* feed = nullptr);
+  /// The device memory for the outputs of `Engine::rehearse`: `outputs` itself, if that is on the device.
+  float* room_for_outputs(const Feed& feed, float* outputs);
+  /// Waits until they are in `outputs`.
+  void deliver_outputs(const Feed& feed, float* outputs);
   void for_each_validation_chunk(std::span<const int> members, const std::function<void(const ValidationChunk&)>& work);
 
  private:
   void place_members();
+  void renew_rates();
+  /// Gathers the host's rows for these steps.
+  DeviceRows send(const Feed& feed, StepRange steps);
   DeviceRows place(const Samples& samples, bool with_features = true);
   /// The device copy of `bytes` at `host`, followed by `slack` zeros. Each array is copied once.
   const void* place(const void* host, std::size_t bytes, std::size_t slack = 0);
@@ -75,6 +83,9 @@ class JobData {
   std::map<std::pair<const void*, std::size_t>, Buffer> copies_;
   std::vector<DeviceMember> host_members_;
   const DeviceMember* members_ = nullptr;
+  std::vector<char> gathered_;
+  Buffer fed_;
+  Buffer outputs_;
   DeviceRows training_{};
   DeviceRows validation_{};
   std::unique_ptr<RowStream> row_stream_;

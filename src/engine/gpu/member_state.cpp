@@ -73,4 +73,19 @@ void MemberState::keep_best(std::span<const int> members) {
   }
 }
 
+void MemberState::undoing(Context& context, const std::function<void()>& work) {
+  const std::size_t bytes = stride_ * sizeof(float);
+  if (saved_.bytes() == 0) saved_ = context.allocate(kMaxSlots * bytes);
+  const auto for_slots = [&](auto visit) {
+    char* kept = saved_.as<char>();
+    for (const Buffer& slot : std::span(slots_).first(static_cast<std::size_t>(Slot::best))) {
+      if (slot.bytes() > 0) visit(slot.as(), kept);
+      kept += bytes;
+    }
+  };
+  for_slots([&](void* own, void* kept) { stream_.copy(kept, own, bytes); });
+  work();
+  for_slots([&](void* own, void* kept) { stream_.copy(own, kept, bytes); });
+}
+
 }  // namespace snapfit::gpu

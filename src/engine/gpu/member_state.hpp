@@ -36,6 +36,9 @@ class MemberState {
   void set(int member, Slot slot, std::span<const float> values);
   void keep_best(std::span<const int> members);
 
+  /// Queues copies that undo whatever `work` queues for the first member.
+  void undoing(Context& context, const std::function<void()>& work);
+
  private:
   void draw_weights(const Job& job);
 
@@ -46,6 +49,7 @@ class MemberState {
   i64 stride_;
   Slot result_slot_;
   std::array<Buffer, kSlotCount> slots_;
+  Buffer saved_;
 };
 
 }  // namespace snapfit::gpu

@@ -159,6 +159,8 @@ class Context {
   /// Page-locked host memory, which uploads read while the host goes on.
   virtual Buffer allocate_pinned(std::size_t bytes) = 0;
   virtual std::unique_ptr<Stream> make_stream() = 0;
+  /// The caller's own CUstream on this GPU, or with null the default one. Nothing here waits for it or destroys it.
+  virtual std::unique_ptr<Stream> borrow_stream(void* native) = 0;
 
   /// A kernel compiled with the library, from a path below src/ such as "engine/naive/kernels.cu".
   /// Kernels stay loaded for the life of the process.

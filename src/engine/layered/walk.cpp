@@ -67,7 +67,7 @@ void walk_forward(const Graph& graph, NodeOperations& operations, Mode mode, Pro
   }
 }
 
-void walk_backward(const Graph& graph, NodeOperations& operations, Profiler& profiler) {
+void walk_backward(const Graph& graph, NodeOperations& operations, Profiler& profiler, int last) {
   for (std::size_t i = graph.nodes.size(); i-- > 0;) {
     const Node& node = graph.nodes[i];
     profiler.measure(Phase::backward, profile_label(graph, node, profiler), [&] {
@@ -78,7 +78,7 @@ void walk_backward(const Graph& graph, NodeOperations& operations, Profiler& pro
         if (add.operation == Operation::add && add.skip == node.index) operations.join_skip(add);
       }
     });
-    if (!node.passes_gradient) return;
+    if (!node.passes_gradient || node.index == last) return;
   }
 }
 

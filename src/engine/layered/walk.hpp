@@ -63,7 +63,7 @@ std::optional<std::string> why_not_layers(const Graph& graph, bool (*takes)(Laye
 
 void walk_forward(const Graph& graph, NodeOperations& operations, Mode mode, Profiler& profiler);
 
-/// Starts from the gradient of the last tensor, and stops at the first node with parameters.
-void walk_backward(const Graph& graph, NodeOperations& operations, Profiler& profiler);
+/// Starts from the gradient of the last tensor, and stops at the first node with parameters, or at node `last`.
+void walk_backward(const Graph& graph, NodeOperations& operations, Profiler& profiler, int last = 0);
 
 }  // namespace snapfit

@@ -19,6 +19,7 @@ class TiledBackend : public Backend {
 
   [[nodiscard]] std::string_view name() const override { return variant_.name; }
   [[nodiscard]] Device device() const override { return Device::cuda; }
+  [[nodiscard]] bool takes_device_rows() const override { return true; }
 
   [[nodiscard]] Refusal why_not(const Job& job) const override {
     return why_not_run(job.graph, job.runtime, job.batching.size);

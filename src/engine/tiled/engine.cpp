@@ -21,10 +21,13 @@ constexpr std::size_t kLeastEpochsAtOnce = 16;
 u32 choose_validation_rows(const Job& job, const Plan& plan, const Occupancy& occupancy) {
   constexpr std::size_t kMostValues = 8 << 20;
   constexpr std::size_t kMostRows = 4096;
-  const std::size_t values = lesser(kMostValues, job.data.rows * job.data.row_bytes() / 4 / bytes_of(plan.storage()));
+  const std::size_t values =
+      job.is_fed ? kMostValues
+                 : lesser(kMostValues, job.data.rows * job.data.row_bytes() / 4 / bytes_of(plan.storage()));
   const std::size_t cheap =
       job.runtime.gpu_memory != 0 ? 0 : lesser(values / plan.row_values() / occupancy.members, kMostRows);
-  return static_cast<u32>(lesser(greater<std::size_t>(cheap, job.batching.size), job.validation.rows));
+  const std::size_t rows = greater<std::size_t>(cheap, job.batching.size);
+  return static_cast<u32>(job.is_fed ? rows : lesser(rows, job.validation.rows));
 }
 
 class TiledEngine final : public Engine {
@@ -49,15 +52,29 @@ class TiledEngine final : public Engine {
     return {std::string(variant_.name), Device::cuda, plan_.precision(), detail};
   }
 
-  EpochLosses advance(std::span<const int> members, StepRange steps) override {
-    EpochLosses losses(members.size(), steps, job_.batching);
-    const i64 window = epochs_at_once_ * job_.batching.steps_per_epoch;
-    for (i64 first = steps.first; first < steps.end();) {
-      const i64 end = lesser(steps.end(), first - first % job_.batching.steps_per_epoch + window);
-      advance_window(members, {first, end - first}, losses);
-      first = end;
+  EpochLosses advance(std::span<const int> members, StepRange steps) override { return run(members, steps, nullptr); }
+
+  double feed(const Feed& rows) override { return run(job_.all_members(), rows.steps, &rows).total(); }
+
+  void rehearse(const Feed& rows, float* outputs) override {
+    float* room = data_->room_for_outputs(rows, outputs);
+    const auto forward = [&](const gpu::TrainingChunk& chunk) {
+      const i64 step = chunk.steps.first;
+      stepper_->rehearse(cohort_from(0, Slot::parameters), {step, step, chunk.rows}, rows.batch, room);
+    };
+    state_->undoing(*context_, [&] { data_->for_each_training_chunk(job_.all_members(), rows.steps, forward, &rows); });
+    data_->deliver_outputs(rows, outputs);
+  }
+
+  void predict(const Samples& rows, Slot slot, float* outputs) override {
+    if (slot != Slot::parameters) refresh_all(slot);
+    const u64 each = rows.rows * job_.objective.outputs;
+    for (u32 first = 0; first < members_; first += cohort_size_) {
+      stepper_->predict(cohort_from(first, slot), static_cast<const float*>(rows.features.get()),
+                        static_cast<u32>(rows.rows), outputs + first * each, each);
     }
-    return losses;
+    if (slot != Slot::parameters) refresh_all(Slot::parameters);
+    stream_->synchronize();
   }
 
   std::vector<Score> validate(std::span<const int> members) override {
@@ -168,13 +185,25 @@ class TiledEngine final : public Engine {
                       [&] { stream_->download(values.data(), source, values.size_bytes()); });
   }
 
+  EpochLosses run(std::span<const int> members, StepRange steps, const Feed* feed) {
+    EpochLosses losses(members.size(), steps, job_.batching);
+    const i64 window = epochs_at_once_ * job_.batching.steps_per_epoch;
+    for (i64 first = steps.first; first < steps.end();) {
+      const i64 end = lesser(steps.end(), first - first % job_.batching.steps_per_epoch + window);
+      advance_window(members, {first, end - first}, feed, losses);
+      first = end;
+    }
+    return losses;
+  }
+
   /// The steps touch at most `epochs_at_once_` epochs.
-  void advance_window(std::span<const int> members, StepRange steps, EpochLosses& losses) {
+  void advance_window(std::span<const int> members, StepRange steps, const Feed* feed, EpochLosses& losses) {
     const EpochLosses window(0, steps, job_.batching);
     std::vector<double> sums(window.epochs() * members_ * losses_.stride);
     stream_->zero(losses_.data, sums.size() * sizeof(double));
-    data_->for_each_training_chunk(members, steps,
-                                   [&](const gpu::TrainingChunk& chunk) { train(chunk, window.first_epoch()); });
+    const Batching batching = feed != nullptr ? feed->batching() : job_.batching;
+    data_->for_each_training_chunk(
+        members, steps, [&](const gpu::TrainingChunk& chunk) { train(chunk, batching, window.first_epoch()); }, feed);
     download(std::span(sums), losses_.data);
     for (std::size_t position = 0; position < members.size(); ++position) {
       for (i64 epoch = 0; epoch < window.epochs(); ++epoch) {
@@ -185,8 +214,7 @@ class TiledEngine final : public Engine {
   }
 
   /// Only an epoch's last batch can be short, and only there can members differ in their rows.
-  void train(const gpu::TrainingChunk& chunk, i64 first_epoch) {
-    const Batching& batching = job_.batching;
+  void train(const gpu::TrainingChunk& chunk, const Batching& batching, i64 first_epoch) {
     const i64 last = batching.steps_per_epoch - 1;
     const auto at = [&](i64 step) {
       return selections(chunk.members, [&](int member) { return batch_at(batching, job_.rows_of(member), step).rows; });

@@ -82,19 +82,39 @@ void Stepper::train(const Cohort& cohort, const Selection& selection, const Curs
   }
 }
 
-void Stepper::step(const Cohort& cohort, const Roster& roster, u32 rows, bool follows_step) {
+void Stepper::write_outputs(u32 rows, PerMember<float> outputs) {
+  operations_.run(launch_for_threads(std::size_t{rows} * job_.objective.outputs),
+                  PackOutputs{{}, operations_.outputs(), outputs});
+}
+
+void Stepper::rehearse(const Cohort& cohort, const Cursor& start, u32 rows, float* outputs) {
+  const Roster roster = select(cohort, {{0}, {0}});
+  stream_.upload(cursor_, &start, sizeof start);
+  forward(cohort, roster, rows, cohort.update, false);
+  write_outputs(rows, {outputs});
+}
+
+void Stepper::predict(const Cohort& cohort, const float* features, u32 count, float* outputs, u64 member_stride) {
+  Profiler unused(false, {});
+  for (u32 first = 0; first < count; first += capacity_.inference) {
+    const u32 rows = lesser(capacity_.inference, count - first);
+    operations_.begin({cohort.weights, {cohort.size}, rows});
+    operations_.load(LoadRows{.gather = {.type = ElementType::f32}, .rows = {features}, .first = first});
+    walk_forward(plan_.graph(), operations_, Mode::inference, unused);
+    write_outputs(rows, {outputs + u64{first} * job_.objective.outputs, member_stride});
+  }
+}
+
+void Stepper::forward(const Cohort& cohort, const Roster& roster, u32 rows, const WeightUpdate& update,
+                      bool follows_step) {
   const Workspace& space = operations_.space();
-  const float loss_scale = plan_.precision() == Precision::fp16 ? kHalfLossScale : 1.F;
-  WeightUpdate update = cohort.update;
-  update.state = space.state();
-  update.gradient_scale = 1.F / (loss_scale * static_cast<float>(rows));
   operations_.begin({cohort.weights, roster, rows, Mode::training, update});
   profiler_.measure(Phase::forward, "batch", [&] {
     LoadBatch load{.gather = {.type = job_.data.type, .labels = labels_},
                    .cursor = cursor_,
                    .members = cohort.members,
                    .positions = positions_,
-                   .batching = job_.batching,
+                   .batching = job_.is_fed ? Feed{.batch = rows}.batching() : job_.batching,
                    .augment = job_.augment,
                    .state = space.state(),
                    .losses = cohort.losses,
@@ -103,6 +123,15 @@ void Stepper::step(const Cohort& cohort, const Roster& roster, u32 rows, bool fo
     operations_.load(load);
   });
   walk_forward(plan_.graph(), operations_, Mode::training, profiler_);
+}
+
+void Stepper::step(const Cohort& cohort, const Roster& roster, u32 rows, bool follows_step) {
+  const Workspace& space = operations_.space();
+  const float loss_scale = plan_.precision() == Precision::fp16 ? kHalfLossScale : 1.F;
+  WeightUpdate update = cohort.update;
+  update.state = space.state();
+  update.gradient_scale = 1.F / (loss_scale * static_cast<float>(rows));
+  forward(cohort, roster, rows, update, follows_step);
   profiler_.measure(Phase::forward, "loss", [&] {
     operations_.run(launch_for_sums(capacity_.training), BatchLoss{.outputs = operations_.outputs(),
                                                                    .objective = job_.objective,
@@ -113,7 +142,7 @@ void Stepper::step(const Cohort& cohort, const Roster& roster, u32 rows, bool fo
                                                                    .state = space.state(),
                                                                    .cursor = cursor_});
   });
-  walk_backward(plan_.graph(), operations_, profiler_);
+  walk_backward(plan_.graph(), operations_, profiler_, job_.first_learning_node());
   profiler_.measure(Phase::update, {}, [&] { updater_.run(operations_, update); });
 }
 

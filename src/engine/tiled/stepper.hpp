@@ -47,6 +47,10 @@ class Stepper {
   void refresh(const Weights& weights, u32 members);
   /// Takes `steps` steps of `rows` rows from `start`.
   void train(const Cohort& cohort, const Selection& selection, const Cursor& start, i64 steps, u32 rows);
+  /// Writes the outputs of such a step, for a lone member. It changes the running statistics.
+  void rehearse(const Cohort& cohort, const Cursor& start, u32 rows, float* outputs);
+  /// Writes the outputs for `count` rows, with a member's `member_stride` after those of the one before.
+  void predict(const Cohort& cohort, const float* features, u32 count, float* outputs, u64 member_stride);
   /// Adds to the cohort's scores. No member has more than `count` rows.
   void score(const Cohort& cohort, const Selection& selection, const gpu::DeviceRows& rows, u32 count);
 
@@ -54,6 +58,8 @@ class Stepper {
   [[nodiscard]] OutputLanes lanes_for(u32 rows) const;
   [[nodiscard]] gpu::Launch launch_for_sums(u32 rows) const;
   Roster select(const Cohort& cohort, const Selection& selection);
+  void forward(const Cohort& cohort, const Roster& roster, u32 rows, const WeightUpdate& update, bool follows_step);
+  void write_outputs(u32 rows, PerMember<float> outputs);
   void step(const Cohort& cohort, const Roster& roster, u32 rows, bool follows_step);
 
   const Job& job_;

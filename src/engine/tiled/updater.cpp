@@ -25,9 +25,12 @@ Updater::Updater(const Job& job, const Plan& plan, const Workspace& space, Arena
   for (const Node& node : plan.graph().nodes) {
     const NodeParameters& parameters = plan.parameters(node);
     const NodeSpace& own = space.of(node);
-    if (!own.weights.updates) add_slices(slices, parameters.weights, own.weight_gradient);
-    add_slices(slices, parameters.biases, own.bias_gradient);
+    const bool frozen = job.is_frozen(node.index);
+    if (!frozen && !own.weights.updates) add_slices(slices, parameters.weights, own.weight_gradient);
+    if (!frozen) add_slices(slices, parameters.biases, own.bias_gradient);
     if (job.rule().averages == 0) continue;
+    if (frozen) add_slices(slices, parameters.weights, {}, false);
+    if (frozen) add_slices(slices, parameters.biases, {}, false);
     add_slices(slices, parameters.running_mean, {}, false);
     add_slices(slices, parameters.running_variance, {}, false);
     add_slices(slices, parameters.frequencies, {}, false);

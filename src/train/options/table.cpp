@@ -154,6 +154,8 @@ std::vector<Option> problem_options() {
       field_option(
           {"offset", "COLUMN", model, "For poisson and tweedie: the logarithm of each row's exposure", "", shared},
           column(), &Given::offset),
+      field_option({"freeze", "LAYERS", training, "Keep these layers' weights, such as 0,2 or 0..3", "", shared},
+                   places(), &Given::freeze),
   };
 }
 

@@ -146,4 +146,26 @@ ValueKind<Augment> augment() {
           [](const Augment& changes) { return changes.shift >= 0; }};
 }
 
+ValueKind<std::vector<int>> places() {
+  const auto read = [](std::string_view text) -> std::optional<std::vector<int>> {
+    constexpr long kLongestRange = 10'000;
+    std::vector<int> all;
+    if (text.empty()) return all;
+    for (const std::string_view part : comma_separated(text)) {
+      const std::size_t dots = part.find("..");
+      const std::optional<int> first = number_in<int>(part.substr(0, dots));
+      const std::optional<int> last = dots == std::string_view::npos ? first : number_in<int>(part.substr(dots + 2));
+      if (!first || !last || *last < *first || long{*last} - *first > kLongestRange) return {};
+      for (long place = *first; place <= *last; ++place) all.push_back(static_cast<int>(place));
+    }
+    return all;
+  };
+  const auto write = [](const std::vector<int>& all) {
+    std::string text;
+    for (const int place : all) text += (text.empty() ? "" : ",") + std::to_string(place);
+    return text;
+  };
+  return {"places of layers, such as 0,2 or 0..3", read, write};
+}
+
 }  // namespace snapfit::values

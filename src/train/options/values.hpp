@@ -46,6 +46,8 @@ ValueKind<std::string> path();
 ValueKind<std::string> column();
 ValueKind<std::string> word(const std::vector<std::string>& words);
 ValueKind<Augment> augment();
+/// "0,2,-1", where "0..3" stands for 0, 1, 2 and 3.
+ValueKind<std::vector<int>> places();
 
 template <class Kind>
 ValueKind<Kind> named() {

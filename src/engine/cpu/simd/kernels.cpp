@@ -1,4 +1,5 @@
 // The table of one instruction set. The build defines SNAPFIT_KERNELS as its name.
+#include "engine/cpu/simd/arrays.hpp"
 #include "engine/cpu/simd/norms.hpp"
 #include "engine/cpu/simd/pointwise.hpp"
 #include "engine/cpu/simd/pooling.hpp"
@@ -36,6 +37,9 @@ constinit const Kernels SNAPFIT_KERNELS = {
     .update_by_row = simd::update_by_row,
     .sum_and_square = simd::sum_and_square,
     .update_scaled = simd::update_scaled,
+    .standardize_floats = simd::standardize<float>,
+    .standardize_doubles = simd::standardize<double>,
+    .are_finite = simd::are_finite,
     .scale_pixels = simd::scale_pixels,
     .activate = simd::activate_block,
     .scale_by_slope = simd::scale_by_slope,

@@ -1,6 +1,7 @@
 // The plan that this compilation is for, and what a block knows of its team.
 #pragma once
 
+#include "engine/fused/frozen.cuh"
 #include "engine/fused/fused_arguments.hpp"
 #include "engine/fused/layerwise/layerwise_plan.hpp"
 #include "engine/gpu/device/tiles.cuh"
@@ -55,6 +56,7 @@ struct Team {
   const float* targets;
   const Settings* settings;
   float* losses;
+  float* outputs;
   Agenda agenda;
   Embeddings embeddings;
   float clip_scale;

@@ -112,7 +112,7 @@ SNAPFIT_DEVICE void update_tables(Call& call) {
     const SquareAccumulator sums =
         patch_gradient<kShape<kIndex>.columns>(patch, call.at<u16>(Use::second), call.at<u16>(Use::source));
     for_each_value([&](int i, int place) {
-      action.apply(sums.halves[i / 4].values[i % 4], [&](int slot) -> float& { return state[i][slot]; });
+      action.apply(place, sums.halves[i / 4].values[i % 4], [&](int slot) -> float& { return state[i][slot]; });
       if constexpr (!kMeasures) unrolled<kSlots>([&](int slot) { slot_of(slot)[place] = state[i][slot]; });
     });
   }

@@ -51,6 +51,8 @@ SNAPFIT_DEVICE float loss_tile(Call& call, const Tile& tile, const StepRecord& s
     const float own = row_loss<Threads>(
         kObjective, step.label_smoothing, [&](int i) { return logits[i]; }, targets,
         [&](int i, float slope) {
+          if (kObjective.is_gradient != 0 && team().outputs != nullptr && has_row && row < step.rows)
+            team().outputs[i64{row} * kOutputs + i] = logits[i];
           if (has_row) deltas[i] = static_cast<u16>(pack_clamped<kType>(slope * weight * scale, 0));
         });
     if (!has_row) continue;

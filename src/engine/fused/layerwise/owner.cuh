@@ -16,17 +16,17 @@ class Action {
 
   const UpdateRates rates;
 
-  /// `place(slot)` is the parameter's value in that slot.
+  /// `place(slot)` is the parameter's value in that slot. `parameter` is the index of any of its layer's.
   template <class Place>
-  SNAPFIT_DEVICE void apply(float sum, Place place) {
-    const float gradient = sum * factor_;
+  SNAPFIT_DEVICE void apply(int parameter, float sum, Place place) {
+    const float gradient = is_frozen(parameter) ? 0.F : sum * factor_;
     if constexpr (kMeasures) {
       squares_ += gradient * gradient;
     } else {
       constexpr UpdateRule kRule = kPlan.rule;
       float values[kMaxSlots] = {};
       unrolled<kSlots>([&](int slot) { values[slot] = place(slot); });
-      update_weight(kRule, rates, gradient, values);
+      is_frozen(parameter) ? hold_weight(kRule, values) : update_weight(kRule, rates, gradient, values);
       unrolled<kSlots>([&](int slot) { place(slot) = values[slot]; });
     }
   }
@@ -64,6 +64,7 @@ class Owner {
   SNAPFIT_DEVICE Owner(const Call& call, const Tile& tile)
       : rows{tile.row},
         column(tile.column + (kApart == 1 ? 4 : 1) * Threads::index()),
+        first_(call.task.weights),
         published_(call.at<u16>(Use::result)),
         kept_(reinterpret_cast<Quad*>(dynamic_shared() + kPlan.kept_at +
                                       (call.task.first_kept + tile.job) / kTeam * kPlan.kept_job_bytes)) {
@@ -85,7 +86,8 @@ class Owner {
   template <class AnyAction>
   SNAPFIT_DEVICE void update(int turn, State state, const Quad& gradient, AnyAction& action) const {
     for_kept([&](int slot) { state.slots[slot] = kept(turn, slot); });
-    unrolled<4>([&](int i) { action.apply(gradient[i], [&](int slot) -> float& { return state.slots[slot][i]; }); });
+    unrolled<4>(
+        [&](int i) { action.apply(first_, gradient[i], [&](int slot) -> float& { return state.slots[slot][i]; }); });
     if constexpr (kTask.measures == 0) {
       publish(turn, state.slots[0]);
       unrolled<kFar>([&](int slot) { write(turn, slot, state.slots[slot]); });
@@ -161,6 +163,7 @@ class Owner {
     }
   }
 
+  int first_;  ///< Of the task's parameters.
   u16* published_;
   Quad* kept_;
   float* slots_[kSlots];

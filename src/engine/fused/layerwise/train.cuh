@@ -82,6 +82,7 @@ SNAPFIT_DEVICE void join_team(const TrainArguments& arguments) {
            .targets = arguments.targets,
            .settings = &arguments.teams.members[member].settings,
            .losses = arguments.losses + i64{team_index()} * arguments.loss_slots * kPlan.loss_blocks * kWarps,
+           .outputs = arguments.outputs,
            .agenda = arguments.agenda,
            .embeddings = arguments.embeddings};
     unrolled<kSlots>(

@@ -40,7 +40,7 @@ SNAPFIT_DEVICE void whole_gradient_tile(Call& call, const Tile& tile) {
                                      owner.update(turn, state, sums, action);
                                    });
   if (has_bias<kIndex>(tile))
-    action.apply(product.bias_gradient(thread_index()), [&](int slot) -> float& { return bias[slot]; });
+    action.apply(bias_index, product.bias_gradient(thread_index()), [&](int slot) -> float& { return bias[slot]; });
   if (updates_bias) unrolled<kSlots>([&](int slot) { slot_of(slot)[bias_index] = bias[slot]; });
   action.finish();
 }

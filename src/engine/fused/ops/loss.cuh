@@ -15,6 +15,8 @@ SNAPFIT_DEVICE float take_loss(const Slice& slice) {
   for_dealt<kRows, kThreads / Lanes::kCount>(thread_index() / Lanes::kCount, [&](int row) {
     const float weight = slice.record.weights()[row];
     const auto emit = [&](int output, float slope) {
+      if (kObjective.is_gradient != 0 && slice.outputs != nullptr && slice.in_batch(row))
+        slice.outputs[i64{slice.first_row + row} * kObjective.outputs + output] = slice.logit(row, output);
       u16& delta = deltas_of<kLast>().at(output, row);
       if (kOp<kLast>.chain.count > 0) slope *= unpack<kType>(delta).x;
       delta = static_cast<u16>(pack_clamped<kType>(slope * weight * scale, 0));

@@ -12,6 +12,7 @@ struct Slice {
   int first_row;  ///< In its batch.
   u32 number;     ///< Among the block's slices in this launch.
   float* spilled_logits = nullptr;
+  float* outputs = nullptr;  ///< As `TrainArguments::outputs`.
 
   [[nodiscard]] SNAPFIT_DEVICE const DropoutMask* masks() const { return kTraining ? masks_of(step) : nullptr; }
   [[nodiscard]] SNAPFIT_DEVICE bool starts_step() const { return number % kPlan.slices.each == 0; }

@@ -15,6 +15,7 @@ class RowFeed {
   /// The whole block, or cluster, must call this.
   SNAPFIT_DEVICE RowFeed(const TrainArguments& arguments, bool takes_rows)
       : features_(arguments.features),
+        outputs_(arguments.outputs),
         steps_(reinterpret_cast<const char*>(arguments.agenda.step(team_index(), 0))),
         slices_(arguments.agenda.slice(team_index(), 0, place_in_batch(0))),
         slices_stride_(arguments.agenda.same_slices != 0 ? 0 : kSlicesAStep * kSliceBytes),
@@ -60,7 +61,9 @@ class RowFeed {
             reinterpret_cast<StepRecord*>(record_at(current_)),
             slice_record(current_),
             place_in_batch(current_) * kOwnRows,
-            static_cast<u32>(current_)};
+            static_cast<u32>(current_),
+            nullptr,
+            outputs_};
   }
 
   /// A cluster calls this once a slice, when each of its blocks is known to have called `next`.
@@ -153,6 +156,7 @@ class RowFeed {
   }
 
   const char* features_;
+  float* outputs_;
   const char* steps_;
   const char* slices_;
   u32 slices_stride_;

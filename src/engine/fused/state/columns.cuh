@@ -39,7 +39,11 @@ class ColumnOwner {
       const Accumulator total = sum_column<kWidth>(gradients, column);
       if (!owns) return;
       const float* sums = total.values;
-      value.update(action, element == 0 ? sums[0] : element == 1 ? sums[1] : element == 2 ? sums[2] : sums[3]);
+      value.update(action, place.index,
+                   element == 0   ? sums[0]
+                   : element == 1 ? sums[1]
+                   : element == 2 ? sums[2]
+                                  : sums[3]);
       if constexpr (Action::kUpdates) {
         value.write(state, place.index);
         Set::publish(published, place, value.slots[0]);

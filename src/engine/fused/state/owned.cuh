@@ -98,8 +98,8 @@ struct OwnedValue {
   }
 
   template <class Action>
-  SNAPFIT_DEVICE void update(Action& action, float gradient) {
-    action.apply(gradient, [&](int slot) -> float& { return slots[slot]; });
+  SNAPFIT_DEVICE void update(Action& action, int parameter, float gradient) {
+    action.apply(parameter, gradient, [&](int slot) -> float& { return slots[slot]; });
   }
 };
 
@@ -138,11 +138,11 @@ struct WeightTile {
   }
 
   template <class Action>
-  SNAPFIT_DEVICE void update(Action& action, const SquareAccumulator& gradient) {
+  SNAPFIT_DEVICE void update(Action& action, int parameter, const SquareAccumulator& gradient) {
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
       const auto at = [i](auto& tile) -> auto& { return tile.halves[i / 4].values[i % 4]; };
-      action.apply(at(gradient), [&](int slot) -> float& { return at(slots[slot]); });
+      action.apply(parameter, at(gradient), [&](int slot) -> float& { return at(slots[slot]); });
     }
   }
 
@@ -181,10 +181,10 @@ struct BiasTile {
   }
 
   template <class Action>
-  SNAPFIT_DEVICE void update(Action& action, const Accumulator& gradient) {
+  SNAPFIT_DEVICE void update(Action& action, int parameter, const Accumulator& gradient) {
     if (!Action::kUpdates && lane_index() % 4 != 0) return;
-    action.apply(gradient.values[0], [&](int slot) -> float& { return slots[slot].x; });
-    action.apply(gradient.values[2], [&](int slot) -> float& { return slots[slot].y; });
+    action.apply(parameter, gradient.values[0], [&](int slot) -> float& { return slots[slot].x; });
+    action.apply(parameter, gradient.values[2], [&](int slot) -> float& { return slots[slot].y; });
   }
 
   SNAPFIT_DEVICE void publish(char* published, const MatrixView& matrix, int unit_tile) const {

@@ -151,14 +151,14 @@ class ResidentLayer {
 
   template <class Action>
   SNAPFIT_DEVICE void update_tile(int i, int j, Action& action) {
-    take_up(i, j).update(action, gradient_[i][j]);
+    take_up(i, j).update(action, kOp<kIndex>.weights, gradient_[i][j]);
     if constexpr (Action::kUpdates) put_away(i, j);
   }
 
   template <class Action>
   SNAPFIT_DEVICE void update_biases(Action& action) {
     for_biases([&](int i) {
-      biases_[i].update(action, bias_gradient_[i]);
+      biases_[i].update(action, kOp<kIndex>.weights, bias_gradient_[i]);
       if constexpr (Action::kUpdates) publish_bias(i);
     });
   }

@@ -25,7 +25,7 @@ class Tables {
       if constexpr (Action::kUpdates) for_each(patch, [&](int i, int parameter) { values[i].read(state, parameter); });
       const SquareAccumulator sums = gradient(patch);
       for_each(patch, [&](int i, int parameter) {
-        values[i].update(action, sums.halves[i / 4].values[i % 4]);
+        values[i].update(action, parameter, sums.halves[i / 4].values[i % 4]);
         if constexpr (Action::kUpdates) values[i].write(state, parameter);
       });
     }

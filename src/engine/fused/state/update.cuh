@@ -1,7 +1,8 @@
-// What the owners of parameters do with a step's gradient. Each action has `apply(sum, place)`, where
-// `place(slot)` is the parameter's value in that slot.
+// What the owners of parameters do with a step's gradient. Each action has `apply(parameter, sum, place)`, where
+// `place(slot)` is the parameter's value in that slot, and `parameter` is the index of any of its layer's.
 #pragma once
 
+#include "engine/fused/frozen.cuh"
 #include "engine/fused/schedules/team_sum.cuh"
 
 namespace snapfit::fused {
@@ -14,12 +15,13 @@ struct Update {
   float gradient_factor;
 
   template <class Place>
-  SNAPFIT_DEVICE void apply(float sum, Place place) const {
+  SNAPFIT_DEVICE void apply(int parameter, float sum, Place place) const {
     constexpr UpdateRule kRule = kPlan.rule;
     float values[kMaxSlots] = {};
 #pragma unroll
     for (int slot = 0; slot < kSlots; ++slot) values[slot] = place(slot);
-    update_weight(kRule, rates, kScalesLoss || kPlan.clips != 0 ? sum * gradient_factor : sum, values);
+    const float gradient = kScalesLoss || kPlan.clips != 0 ? sum * gradient_factor : sum;
+    is_frozen(parameter) ? hold_weight(kRule, values) : update_weight(kRule, rates, gradient, values);
 #pragma unroll
     for (int slot = 0; slot < kSlots; ++slot) place(slot) = values[slot];
   }
@@ -36,8 +38,8 @@ struct SquaredNorm {
   float total = 0;
 
   template <class Place>
-  SNAPFIT_DEVICE void apply(float sum, Place /*place*/) {
-    const float gradient = sum * gradient_factor;
+  SNAPFIT_DEVICE void apply(int parameter, float sum, Place /*place*/) {
+    const float gradient = is_frozen(parameter) ? 0.F : sum * gradient_factor;
     total += gradient * gradient;
   }
 };

@@ -136,7 +136,7 @@ class ResidentVectors {
   template <class Action>
   SNAPFIT_DEVICE void update(Action& action) {
     for_values([&](OwnedValue& value, int column, int element, float gradient) {
-      value.update(action, gradient);
+      value.update(action, Vectors::locate(column, element).index, gradient);
       if constexpr (Action::kUpdates) published(column, element) = value.slots[0];
     });
   }

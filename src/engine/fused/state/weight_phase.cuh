@@ -121,8 +121,8 @@ class Patch {
 
   template <class Action>
   SNAPFIT_DEVICE void update(Action& action, const Gradient& gradient) {
-    for_tiles([&](WeightTile& tile, int, int, int i) { tile.update(action, gradient.weights[i]); });
-    for_biases([&](BiasTile& tile, int, int i) { tile.update(action, gradient.biases[i]); });
+    for_tiles([&](WeightTile& tile, int, int, int i) { tile.update(action, matrix_.weights, gradient.weights[i]); });
+    for_biases([&](BiasTile& tile, int, int i) { tile.update(action, matrix_.weights, gradient.biases[i]); });
   }
 
  private:

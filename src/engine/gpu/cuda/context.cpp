@@ -85,6 +85,9 @@ class CudaContext final : public Context {
   }
 
   std::unique_ptr<Stream> make_stream() override { return make_cuda_stream(card_, streams_); }
+  std::unique_ptr<Stream> borrow_stream(void* native) override {
+    return borrow_cuda_stream(card_, static_cast<CUstream>(native));
+  }
 
   const Kernel& built_kernel(std::string_view source, std::string_view name) override {
     const EmbeddedFile& code = built_code(source, limits_.architecture);

@@ -9,7 +9,7 @@ constexpr const char* kFinishing = "finish its work";
 
 CUdeviceptr address(const void* pointer) { return std::bit_cast<CUdeviceptr>(pointer); }
 
-/// Destroys a driver object with its owner.
+/// Destroys a driver object with its owner, unless `destroy` is null.
 template <class Handle>
 class Owned {
  public:
@@ -19,7 +19,8 @@ class Owned {
   Owned(const Owned&) = delete;
   Owned& operator=(const Owned&) = delete;
   ~Owned() {
-    if (handle_ != nullptr) clean_up(card_, [&] { check(destroy_(handle_), "release an object"); });
+    if (handle_ != nullptr && destroy_ != nullptr)
+      clean_up(card_, [&] { check(destroy_(handle_), "release an object"); });
   }
 
   [[nodiscard]] Handle get() const { return handle_; }
@@ -70,9 +71,11 @@ class CudaStream final : public Stream {
     check(driver().cuStreamCreate(stream_.receive(), CU_STREAM_NON_BLOCKING), "create a stream");
     set_->add(stream_.get());
   }
+  CudaStream(Card& card, CUstream borrowed) : card_(card), stream_(card, nullptr) { *stream_.receive() = borrowed; }
   CudaStream(const CudaStream&) = delete;
   CudaStream& operator=(const CudaStream&) = delete;
   ~CudaStream() override {
+    if (!set_) return;
     clean_up(card_, [&] {
       set_->remove(stream_.get());
       check(driver().cuStreamSynchronize(stream_.get()), kFinishing);
@@ -174,6 +177,10 @@ void StreamSet::synchronize() {
 
 std::unique_ptr<Stream> make_cuda_stream(Card& card, std::shared_ptr<StreamSet> set) {
   return std::make_unique<CudaStream>(card, std::move(set));
+}
+
+std::unique_ptr<Stream> borrow_cuda_stream(Card& card, CUstream stream) {
+  return std::make_unique<CudaStream>(card, stream);
 }
 
 }  // namespace snapfit::gpu

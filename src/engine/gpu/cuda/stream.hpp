@@ -22,5 +22,6 @@ class StreamSet {
 };
 
 std::unique_ptr<Stream> make_cuda_stream(Card& card, std::shared_ptr<StreamSet> set);
+std::unique_ptr<Stream> borrow_cuda_stream(Card& card, CUstream stream);
 
 }  // namespace snapfit::gpu
