@@ -206,6 +206,11 @@ std::string to_json(const TrainResult& result, double load_seconds) {
   json["model"] = result.model.network().text();
   json["settings"] = Json::object();
   for (const auto& [name, value] : result.settings) json["settings"][name] = value;
+  if (!result.preset.empty()) json["preset"] = result.preset;
+  for (const NamedValues& variant : result.mix) {
+    Json& fields = json["mix"].emplace_back();
+    for (const auto& [name, value] : variant) fields[name] = value;
+  }
   json["ending"] = kEndings.at(static_cast<std::size_t>(result.ending));
   json["steps"] = result.steps;
   json["seconds"] = seconds_json(load_seconds, result.setup_seconds, result.train_seconds);

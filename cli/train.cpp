@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <sstream>
 #include <memory>
 
 #include "console.hpp"
@@ -100,6 +101,16 @@ std::string result_text(const TrainResult& result, const std::string& out, doubl
   return table_text(rows, 2) + (result.profile.empty() ? "" : "\n" + profile_text(result.profile));
 }
 
+void print_mix(const std::vector<NamedValues>& mix) {
+  std::vector<Row> rows(mix.size() + 1);
+  for (const auto& [name, value] : mix.front()) rows.front().push_back(name);
+  for (std::size_t i = 0; i < mix.size(); ++i) {
+    for (const auto& [name, value] : mix[i]) rows[i + 1].push_back(value);
+  }
+  std::istringstream lines(table_text(rows));
+  for (std::string line; std::getline(lines, line);) print_notice(line);
+}
+
 void save_out_of_fold(const TrainResult& result, const TrainingData& data, const TrainFlags& flags) {
   const std::string& path = flags.out_of_fold;
   const Notify& notify = data.options().notify;
@@ -123,6 +134,7 @@ int run_train(const TrainFlags& flags) {
   const TrainResult result = train_with_display(flags, data);
   tell_ending(result, data.options());
   if (output.verbose) print_notice("settings: " + flags_text(result.settings));
+  if (output.verbose && !result.mix.empty()) print_mix(result.mix);
   print(output.json ? to_json(result, data.load_seconds())
                     : result_text(result, data.options().out, data.load_seconds()));
   if (!flags.out_of_fold.empty()) save_out_of_fold(result, data, flags);

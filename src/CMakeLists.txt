@@ -20,6 +20,9 @@ function(snapfit_leave_unoptimised)
   set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 endfunction()
 
+# Rows are expanded in every step, by loops that -O2 leaves scalar.
+set_source_files_properties(core/samples.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math" SKIP_PRECOMPILE_HEADERS ON)
+
 # A folder with a sources.cmake lists its own sources and libraries there. From any other, every
 # .cpp file joins the library.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)

@@ -25,6 +25,8 @@ enum class InputKind {
   wave,    ///< sin(2 pi x / a + b).
   equals,  ///< 1 if x = a, and otherwise 0.
   gap,     ///< 1 for a gap, and otherwise 0.
+  rank,    ///< How many of the keys of `Formulas::lookups[a]` lie below x.
+  lookup,  ///< The value that `Formulas::lookups[a]` has for the key x c + y, where y is the x of column b.
 };
 
 /// One input of the network: `gain` times a function of one column.
@@ -35,6 +37,11 @@ struct InputFormula {
   double b = 1;
   double c = 0;
   double gain = 1;
+};
+
+struct Lookup {
+  std::vector<double> keys{};    ///< Rising.
+  std::vector<double> values{};  ///< For any other key, and then for each of them.
 };
 
 /// Which images are divided by 255.
@@ -77,6 +84,7 @@ struct Formulas {
   std::optional<OffsetFormula> offset{};
   double least_probability = 0;
   double most_probability = 1;
+  std::vector<Lookup> lookups{};
 
   /// For signals: a channel's x becomes (x - center) / scale.
   std::vector<double> channel_centers{};

@@ -55,7 +55,7 @@ struct FoldRows {
 
 /// An option left empty takes the recipe's value, or with your own network a plain default.
 struct TrainOptions {
-  /// With no network: "mlp", "cnn", "resnet9", "quick", or "auto" or empty for the one that suits the data.
+  /// With no network: "mlp", "cnn", "resnet9", "best", "balanced", "quick", or "auto" or empty for the one that suits the data.
   std::string preset;
 
   std::optional<Task> task;
@@ -127,6 +127,19 @@ struct TrainOptions {
   /// Called after each epoch of the model, but not of its folds. Returning false stops the run there and keeps its
   /// model.
   std::function<bool(const EpochReport&)> on_epoch{};
+
+  std::optional<float> l1{};  ///< After each step, every weight moves this times the learning rate towards zero.
+  std::optional<bool> drop_last{};  ///< Leave out an epoch's last batch if it is short.
+  /// Validate member i of an ensemble on fold i of this many, and train it on the others. 0 holds nothing out.
+  std::optional<int> member_folds{};
+
+  // How a table's columns are encoded.
+  std::optional<bool> robust_scaling{};  ///< By the median and the interquartile range, with a soft clip.
+  std::optional<int> bins{};             ///< The most piecewise-linear bins for a number.
+  std::optional<float> bin_gain{};       ///< Multiplies the bins' inputs.
+  std::optional<int> embed_numbers{};    ///< The size of a learned vector for each bin of a number.
+  /// 1 gives each large category its count and its mean target, and 2 each pair of them too.
+  std::optional<int> category_statistics{};
 };
 
 /// Sets `loss`, `loss_argument` and `quantiles` from text such as "mse", "tweedie(1.3)" or "quantile(0.1,0.5,0.9)".
@@ -167,6 +180,10 @@ struct TrainResult {
   std::optional<HeldOut> held_out{};
   /// The members were validated on folds of their own, so `validation` is not of the same rows for all.
   bool members_have_own_rows = false;
+  std::string preset{};  ///< The recipe for a table, if one was used: "best", "balanced" or "quick".
+  /// For a preset that mixes several settings: each one's own options, its "members" in the model, and its mean
+  /// "validation_loss". The validation rows have then chosen the mix too.
+  std::vector<NamedValues> mix{};
 };
 
 TrainResult train(const Network& network, const Dataset& data, const TrainOptions& options = {});

@@ -155,6 +155,7 @@ nb::dict train_rows(const Rows& rows, const std::string& model, const nb::dict& 
   if (result.cross_validation) outcome["cross_validation"] = describe_folds(*result.cross_validation);
   outcome["best_epoch"] = result.best_epoch;
   outcome["settings"] = result.settings;
+  outcome["mix"] = result.mix;
   return outcome;
 }
 

@@ -9,7 +9,7 @@ namespace {
 using Arrays = std::map<std::string, nb::ndarray<const float, nb::c_contig, nb::device::cpu>>;
 
 // In the order of their enumerations.
-constexpr std::array kInputKinds = {"scaled", "bin", "wave", "equals", "gap"};
+constexpr std::array kInputKinds = {"scaled", "bin", "wave", "equals", "gap", "rank", "lookup"};
 constexpr std::array kDivisions = {"none", "all", "bytes", "typed"};
 constexpr std::array kOutputKinds = {"scaled", "softmax", "sigmoid", "clipped"};
 
@@ -66,7 +66,10 @@ nb::dict describe_formulas(const Model& model) {
   for (const auto& [kind, column, a, b, c, gain] : formulas.inputs) {
     inputs.append(nb::make_tuple(kInputKinds.at(static_cast<std::size_t>(kind)), column, a, b, c, gain));
   }
+  nb::list lookups;
+  for (const auto& [keys, values] : formulas.lookups) lookups.append(nb::make_tuple(keys, values));
   nb::dict fields;
+  fields["lookups"] = lookups;
   fields["columns"] = columns;
   fields["inputs"] = inputs;
   fields["largest_input"] = formulas.largest_input;

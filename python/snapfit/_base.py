@@ -49,6 +49,13 @@ class Estimator(BaseEstimator):
     dropout: float | None = None
     init: str | None = None
     ensemble: int | None = None
+    member_folds: int | None = None
+
+    scaling: Literal["robust", "standard"] | None = None
+    bins: int | None = None
+    bin_gain: float | None = None
+    embed_numbers: int | None = None
+    category_statistics: int | None = None
 
     optimizer: str | None = None
     lr: float | None = None
@@ -58,11 +65,13 @@ class Estimator(BaseEstimator):
     beta1: float | None = None
     beta2: float | None = None
     weight_decay: float | None = None
+    l1: float | None = None
     clip_norm: float | None = None
     ema: float | None = None
     schedule: str | None = None
     warmup: float | None = None
     batch: int | Literal["full"] | None = None
+    drop_last: bool | None = None
     epochs: int | None = None
     augment: str | None = None
     random_state: int | np.random.RandomState | None = 0
@@ -143,6 +152,7 @@ class Estimator(BaseEstimator):
         self.history_: dict[str, list[float]] = {key: earlier.get(key, []) + outcome[key] for key in keys}
         self.n_iter_: int = len(losses)
         self.settings_: dict[str, str] = as_settings(dict(outcome["settings"]))
+        self.mix_: list[dict[str, str]] = [as_settings(dict(variant)) for variant in outcome["mix"]]
         if folds := outcome.get("cross_validation"):
             self.out_of_fold_: NDArray[np.float64] = self._in_value_order(folds.pop("predictions"))
             self.cross_validation_: dict[str, Any] = folds

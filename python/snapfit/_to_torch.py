@@ -118,8 +118,11 @@ class EncodeColumns(nn.Module):
         by_kind: dict[str, list[Any]] = {}
         for place, (kind, *constants) in enumerate(formulas["inputs"]):
             by_kind.setdefault(kind, []).append((place, *constants))
+        searched = [(kind, row) for kind in ("rank", "lookup") for row in by_kind.pop(kind, [])]
         self.inputs = nn.ModuleList(_Inputs(kind, rows, formulas["largest_input"]) for kind, rows in by_kind.items())
-        self.register_buffer("order", torch.tensor([row[0] for rows in by_kind.values() for row in rows]).argsort())
+        self.inputs.extend(_Search(kind, row, *formulas["lookups"][int(row[2])]) for kind, row in searched)
+        written = [row for rows in by_kind.values() for row in rows] + [row for _, row in searched]
+        self.register_buffer("order", torch.tensor([row[0] for row in written]).argsort())
 
     def forward(self, given: Tensor) -> Tensor:
         x, gaps = self.read(given)
@@ -182,6 +185,29 @@ class _Inputs(nn.Module):
         if self.kind == "wave":
             return gain * torch.sin(2 * math.pi * (torch.fmod(x, a) / a) + b)
         return gain * (x == a if self.kind == "equals" else gaps[:, self.columns])
+
+
+class _Search(nn.Module):
+    """One input that is found in a table: a number's bin, or a statistic of categories."""
+
+    def __init__(self, kind: str, row: Any, keys: list[float], values: list[float]) -> None:
+        super().__init__()
+        self.kind, self.column, self.other, self.factor = kind, row[1], int(row[3]), int(row[4])
+        # A last key that nothing reaches gives every search a place to end.
+        last = [math.inf] if kind == "rank" else [torch.iinfo(torch.int64).max]
+        self.register_buffer("known", _doubles(keys + last) if kind == "rank" else torch.tensor([*map(int, keys), *last]))
+        self.register_buffer("found", _doubles(values))
+
+    def extra_repr(self) -> str:
+        return f"{self.kind}, {len(self.known) - 1}"
+
+    def forward(self, values: Tensor, gaps: Tensor) -> Tensor:
+        x = values[:, [self.column]].detach()
+        if self.kind == "rank":
+            return torch.searchsorted(self.known, x).to(x.dtype)
+        keys = x.long() * self.factor + values[:, [self.other]].long()
+        places = torch.searchsorted(self.known, keys)
+        return self.found[(places + 1) * (self.known[places] == keys)]
 
 
 class EncodeImages(nn.Module):

@@ -36,6 +36,7 @@ inline constexpr std::size_t kColumns = 1 << 20;
 inline constexpr std::size_t kTableRows = 2'000'000'000;
 inline constexpr std::size_t kTableRowBytes = 64 << 20;
 inline constexpr std::size_t kClasses = 100'000;
+inline constexpr int kBins = 4096;
 inline constexpr std::size_t kEmbeddedCategories = 1 << 20;
 inline constexpr std::size_t kEncodingBytes = 100'000'000;
 

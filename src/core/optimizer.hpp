@@ -31,6 +31,7 @@ struct UpdateRates {
   float beta2 = 0;
   float root_correction = 1;
   float average_decay = 0;
+  float threshold = 0;  ///< How far the L1 penalty moves a weight towards zero.
 };
 
 /// 1 - beta^count, accurate when beta is near 1.
@@ -145,6 +146,7 @@ inline constexpr int kMaxSlots = kMaxMoments + 2;
 struct UpdateRule {
   Rule kind = Rule::sgd;
   int averages = 0;  ///< 0 or 1. Every field of a kernel's plan takes four bytes.
+  int thresholds = 0;  ///< 1 for an L1 penalty.
 
   [[nodiscard]] SNAPFIT_SHARED constexpr int moments() const {
     return rules::All::with(kind, [](auto rule) SNAPFIT_INLINE_LAMBDA { return decltype(rule)::kMoments; });
@@ -154,7 +156,7 @@ struct UpdateRule {
 
 SNAPFIT_SHARED constexpr UpdateRule rule_of(const Settings& settings) {
   return {optimizers::All::with(settings.optimizer, [&](auto optimizer) { return optimizer.rule(settings); }),
-          settings.ema > 0 ? 1 : 0};
+          settings.ema > 0 ? 1 : 0, settings.l1 > 0 ? 1 : 0};
 }
 
 /// Members may train in one job if their keys are equal. Plain SGD is momentum with a factor of zero.
@@ -171,6 +173,7 @@ SNAPFIT_SHARED UpdateRates update_rates(const Settings& settings, i64 step) {
       optimizers::All::with(settings.optimizer, [&](auto optimizer) { return optimizer.rates(settings, lr, step); });
   // The average starts as the weights after the first step, so its slot needs no initial value.
   rates.average_decay = step == 0 ? 0.F : settings.ema;
+  rates.threshold = lr * settings.l1;
   return rates;
 }
 
@@ -185,6 +188,12 @@ SNAPFIT_SHARED float clip_scale(const Settings& settings, float squared_norm) {
   return settings.clip_norm > 0 ? lesser(settings.clip_norm / (sqrt_of(squared_norm) + 1e-6F), 1.F) : 1.F;
 }
 
+/// The proximal step of an L1 penalty. A weight within the threshold of zero becomes zero.
+template <class T>
+SNAPFIT_SHARED T soft_threshold(T weight, float threshold) {
+  return weight - choose(weight < T(-threshold), T(-threshold), choose(T(threshold) < weight, T(threshold), weight));
+}
+
 /// Touches only the first `rule.slots()` of `slots`. `gradient` is already clipped.
 template <class T>
 SNAPFIT_SHARED void update_weight(UpdateRule rule, const UpdateRates& rates, T gradient, T* slots) {
@@ -192,6 +201,7 @@ SNAPFIT_SHARED void update_weight(UpdateRule rule, const UpdateRates& rates, T g
   rules::All::with(rule.kind, [&](auto known) SNAPFIT_INLINE_LAMBDA {
     constexpr int kAverage = 1 + decltype(known)::kMoments;
     known.update(rates, gradient, slots[0], slots + 1);
+    if (rule.thresholds != 0) slots[0] = soft_threshold(slots[0], rates.threshold);
     if (rule.averages != 0) slots[kAverage] = moving_average(rates, slots[kAverage], slots[0]);
   });
 }

@@ -27,10 +27,14 @@ int Job::first_learning_node() const {
 }
 
 UpdateRule Job::rule() const {
+  UpdateRule shared;
   for (const Member& member : members) {
-    if (const UpdateRule own = rule_of(member.settings); own.kind != Rule::sgd) return own;
+    const UpdateRule own = rule_of(member.settings);
+    if (shared.kind == Rule::sgd) shared.kind = own.kind;
+    shared.averages = own.averages;
+    shared.thresholds |= own.thresholds;
   }
-  return members.empty() ? UpdateRule{} : rule_of(members.front().settings);
+  return shared;
 }
 
 bool Job::clips() const {

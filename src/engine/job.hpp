@@ -31,10 +31,18 @@ inline constexpr std::size_t kSlotCount = static_cast<std::size_t>(Slot::best) +
 /// Checkpoints store these names.
 std::string slot_name(Slot slot);
 
+/// How one member sees the rows: each input times its gain, plus its offset. The rows must have an `expansion`.
+struct InputView {
+  std::vector<float> gains;
+  std::vector<float> offsets;
+};
+
 struct Member {
   Settings settings;
   RowSubset rows;             ///< Of `Job::data`. Every step of an epoch must find at least one.
   RowSubset validation_rows;  ///< Of `Job::validation`.
+  /// Null for the rows as they are. A backend never sees another: `make_engine_by_view` deals with it.
+  std::shared_ptr<const InputView> view{};
 };
 
 /// The rows of one step of one member. Row i of the batch is `order(batch.first + i)` of `samples`.

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <protozero/pbf_writer.hpp>
+#include <numeric>
 
 #include "core/format.hpp"
 
@@ -134,12 +135,22 @@ Value GraphWriter::apply(std::string_view operation, const std::vector<Value>& i
   return output;
 }
 
-Value GraphWriter::look_up(const Value& texts, std::vector<std::string> keys, Integers codes) {
-  has_texts_ = true;
+Value GraphWriter::encode_labels(const Value& labels, Attribute keys, Integers codes) {
+  has_encoders_ = true;
   Value output = fresh("LabelEncoder");
-  add_node(kMlDomain, "LabelEncoder", {texts},
-           {{"keys_strings", std::move(keys)}, {"values_int64s", std::move(codes)}, {"default_int64", 0}}, output);
+  add_node(kMlDomain, "LabelEncoder", {labels},
+           {std::move(keys), {"values_int64s", std::move(codes)}, {"default_int64", 0}}, output);
   return output;
+}
+
+Value GraphWriter::look_up(const Value& texts, std::vector<std::string> keys, Integers codes) {
+  return encode_labels(texts, {"keys_strings", std::move(keys)}, std::move(codes));
+}
+
+Value GraphWriter::find(const Value& numbers, Integers keys) {
+  Integers places(keys.size());
+  std::iota(places.begin(), places.end(), 1);
+  return encode_labels(numbers, {"keys_int64s", std::move(keys)}, std::move(places));
 }
 
 Value GraphWriter::cast(const Value& value, Type type) {
@@ -197,7 +208,7 @@ std::string GraphWriter::bytes() const {
   pbf_writer(name).add_string(GraphField::name, "snapfit");
   model.add_bytes_vectored(ModelField::graph, name, graph_);
   import_opset(model, "", kOpset);
-  if (has_texts_) import_opset(model, kMlDomain, kMlOpset);
+  if (has_encoders_) import_opset(model, kMlDomain, kMlOpset);
   for (const auto& [key, value] : metadata_) {
     pbf_writer entry(model, ModelField::metadata_props);
     entry.add_string(EntryField::key, key);

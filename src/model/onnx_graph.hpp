@@ -35,6 +35,8 @@ class GraphWriter {
               const std::vector<Attribute>& attributes = {});
   /// For a column of texts: the code beside each in `keys`, or 0.
   Value look_up(const Value& texts, std::vector<std::string> keys, Integers codes);
+  /// For a column of whole numbers: 1 + the index of each in `keys`, or 0.
+  Value find(const Value& numbers, Integers keys);
   Value cast(const Value& value, Type type);
   /// Matrices side by side.
   Value concatenate(const std::vector<Value>& matrices);
@@ -51,6 +53,7 @@ class GraphWriter {
   [[nodiscard]] std::string bytes() const;
 
  private:
+  Value encode_labels(const Value& labels, Attribute keys, Integers codes);
   Value claim(std::string name);
   Value fresh(std::string_view stem);
   Value constant(Type type, const Shape& shape, std::span<const std::byte> bytes);
@@ -61,7 +64,7 @@ class GraphWriter {
   std::string graph_;  ///< The fields of a GraphProto.
   std::set<std::string> names_;
   std::vector<std::pair<std::string, std::string>> metadata_;
-  bool has_texts_ = false;
+  bool has_encoders_ = false;
 };
 
 }  // namespace snapfit::onnx

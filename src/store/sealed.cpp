@@ -70,15 +70,20 @@ bool claims_kind(std::string_view kind, std::string_view bytes) {
   }
 }
 
-std::size_t format_version_of(const std::string& path) {
-  std::size_t version = kFormatVersion;
-  if (std::error_code error; !std::filesystem::is_regular_file(path, error)) return version;
+std::optional<std::map<std::string, std::string>> metadata_of(const std::string& path) {
+  std::optional<std::map<std::string, std::string>> metadata;
+  if (std::error_code error; !std::filesystem::is_regular_file(path, error)) return metadata;
   try {
-    read_safetensors(read_bytes(path).view(), [&](const TensorFile& file) { version = file.count("format_version"); });
-    return std::clamp<std::size_t>(version, 1, kFormatVersion);
+    read_safetensors(read_bytes(path).view(), [&](const TensorFile& file) { metadata = file.metadata; });
+    return metadata;
   } catch (const InputError&) {
-    return kFormatVersion;  // Whoever reads the file reports its fault.
+    return metadata;
   }
+}
+
+std::size_t format_version_of(const std::string& path) {
+  const auto metadata = metadata_of(path);
+  return metadata && metadata->contains("format_version") && metadata->at("format_version") == "1" ? 1 : kFormatVersion;
 }
 
 void unseal(std::string_view kind, const std::string& source, std::string_view bytes,

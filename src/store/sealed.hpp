@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,6 +37,9 @@ std::string seal(std::string_view kind, TensorFile file, std::size_t version = k
 
 /// Whether the header says that it is a file of this kind. The rest may be damaged.
 bool claims_kind(std::string_view kind, std::string_view bytes);
+
+/// The metadata of the file at `path`, or nothing if it cannot be read. Whoever reads the file reports its fault.
+std::optional<std::map<std::string, std::string>> metadata_of(const std::string& path);
 
 /// The format version in the header of the file at `path`, or the present one if it has none.
 std::size_t format_version_of(const std::string& path);

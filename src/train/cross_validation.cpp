@@ -139,7 +139,8 @@ class CrossValidator {
       note_ending(result.ending);
       if (result.ending == Ending::stopped || result.ending == Ending::time_limit) return;
       const ModelParts& model = result.model.parts();
-      const EncodeOptions how{.threads = options.runtime.threads};
+      EncodeOptions how = storing_for(model.encoding, options);
+      how.balance_classes = false;
       const EncodedRows rows = encode(model.encoding, rows_of(data_, *split.validation_rows), how);
       if (seeks_copies && options_.notify)
         mention_copies({model, encode(model.encoding, training, how), rows}, {}, options_.notify);

@@ -89,7 +89,7 @@ bool FirstLayerSums::suits(const ModelParts& model) {
 
 FirstLayerSums::FirstLayerSums(const ModelParts& model, const Samples& samples, std::size_t passes,
                                const Runtime& runtime)
-    : graph_(model.graph), samples_(samples) {
+    : graph_(model.graph), places_(model.encoding), samples_(samples) {
   const std::size_t place = first_mixing_layer(model.network);
   units_ = model.network.layers()[place].units;
   for (const Weights& own : model.members) {
@@ -120,20 +120,20 @@ void FirstLayerSums::add(const Member& member, std::size_t input, float value, f
   for (int i = 0; i < column.size; ++i) add_times(column.output + i, sign * vector[i]);
 }
 
-Forward FirstLayerSums::shuffled(Inputs inputs, const Permutation& order) const {
-  return [this, inputs, order](std::size_t first, std::size_t rows, std::span<float> outputs) {
+Forward FirstLayerSums::shuffled(std::optional<std::size_t> feature, const Permutation& order) const {
+  return [this, feature, order](std::size_t first, std::size_t rows, std::span<float> outputs) {
     const std::size_t share_size = outputs.size() / members_.size();
     for (const Member& member : members_) {
       const std::span before = std::span(member.sums).subspan(first * units_, rows * units_);
       std::vector<float> sums(before.begin(), before.end());
-      for (std::size_t row = 0; row < rows; ++row) {
+      for (std::size_t row = 0; feature && row < rows; ++row) {
         const auto* own = static_cast<const float*>(samples_.row(first + row));
         const auto* other = static_cast<const float*>(samples_.row(order(static_cast<u32>(first + row))));
-        for (std::size_t input = inputs.first; input < inputs.first + inputs.count; ++input) {
-          if (own[input] == other[input]) continue;
+        places_.for_each_change(*feature, own, other, [&](std::size_t input, float value) {
+          if (own[input] == value) return;
           add(member, input, own[input], -1, &sums[row * units_]);
-          add(member, input, other[input], 1, &sums[row * units_]);
-        }
+          add(member, input, value, 1, &sums[row * units_]);
+        });
       }
       member.predictor->forward({.rows = rows, .width = units_, .features = share(std::move(sums))},
                                 outputs.first(share_size));

@@ -6,15 +6,10 @@
 #include <vector>
 
 #include "core/random.hpp"
+#include "data/encoding/input_places.hpp"
 #include "train/inference.hpp"
 
 namespace snapfit {
-
-/// Some neighbouring inputs of a network.
-struct Inputs {
-  std::size_t first = 0;
-  std::size_t count = 0;
-};
 
 class FirstLayerSums {
  public:
@@ -25,8 +20,8 @@ class FirstLayerSums {
   /// `model` and `samples` must outlive this object. `passes` says how often it will run, to choose the device.
   FirstLayerSums(const ModelParts& model, const Samples& samples, std::size_t passes, const Runtime& runtime);
 
-  /// The model on rows that each have `inputs` from row `order(row)`.
-  [[nodiscard]] Forward shuffled(Inputs inputs, const Permutation& order) const;
+  /// The model on rows that each have `feature`, if there is one, from row `order(row)`.
+  [[nodiscard]] Forward shuffled(std::optional<std::size_t> feature, const Permutation& order) const;
 
  private:
   struct Member {
@@ -41,6 +36,7 @@ class FirstLayerSums {
   void add(const Member& member, std::size_t input, float value, float sign, float* sums) const;
 
   const Graph& graph_;
+  InputPlaces places_;
   const Samples& samples_;
   std::size_t units_ = 0;
   std::vector<Member> members_;

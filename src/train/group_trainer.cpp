@@ -7,6 +7,7 @@
 #include "core/format.hpp"
 #include "core/memory.hpp"
 #include "core/stopwatch.hpp"
+#include "engine/views.hpp"
 #include "train/metrics.hpp"
 
 namespace snapfit {
@@ -14,6 +15,8 @@ namespace {
 
 /// Dead units keep a blown-up network's loss finite, so growth by this factor counts as divergence too.
 constexpr double kBlowUp = 1000;
+
+i64 total_steps(const Member& member) { return member.settings.total_steps; }
 
 double mean_loss(const Score& score) { return score.loss / score.weight; }
 
@@ -29,7 +32,7 @@ std::unique_ptr<Engine> start_engine(const Backend& backend, const Job& job) {
     const std::size_t values = job.graph.parameters * (models * (1 + job.moments()) + 1);
     require_memory(values * sizeof(float), what);
   }
-  return needing_memory(what, [&] { return backend.make_engine(job); });
+  return needing_memory(what, [&] { return make_engine_by_view(backend, job); });
 }
 
 GroupTrainer::GroupTrainer(Job job, int patience, const Notify& explain, EpochCriterion criterion,
@@ -37,7 +40,7 @@ GroupTrainer::GroupTrainer(Job job, int patience, const Notify& explain, EpochCr
     : job_(std::move(job)),
       patience_(patience),
       criterion_(std::move(criterion)),
-      last_step_(job_.members.front().settings.total_steps) {
+      last_step_(std::ranges::max(job_.members, {}, total_steps).settings.total_steps) {
   const auto make = [&](const Backend& backend) { engine_ = start_engine(backend, job_); };
   started_ = start_backend(job_, make, explain, on_shortage);
   state_.members.resize(job_.members.size());
@@ -144,6 +147,8 @@ void GroupTrainer::validate() {
     } else if (patience_ > 0 && member.epochs - member.best_epoch >= patience_) {
       member.fate = Fate::out_of_patience;
     }
+    if (const i64 own = total_steps(job_.members[training_[i]]); own < last_step_ && state_.step >= own)
+      member.fate = Fate::out_of_patience;
   }
   const auto count = static_cast<double>(training_.size());
   state_.epochs.back().validation_loss = total / count;
@@ -169,8 +174,13 @@ std::optional<std::string> GroupTrainer::failure(int member) const {
 }
 
 Weights GroupTrainer::weights(int member) const {
-  if (state_.members[member].best_epoch > 0) return engine_->get(member, Slot::best);
-  return engine_->get(member, state_.step > 0 ? job_.result_slot() : Slot::parameters);
+  if (state_.members[member].best_epoch > 0) return weights(member, Slot::best);
+  return weights(member, state_.step > 0 ? job_.result_slot() : Slot::parameters);
+}
+
+Weights GroupTrainer::weights(int member, Slot slot) const {
+  const std::shared_ptr<const InputView>& view = job_.members[member].view;
+  return view ? without_view(job_.graph, *view, engine_->get(member, slot)) : engine_->get(member, slot);
 }
 
 void explain_cpu(const GroupTrainer& trainer, const Notify& notify) {

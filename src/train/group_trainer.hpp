@@ -47,7 +47,8 @@ struct EpochCriterion {
 
 class GroupTrainer {
  public:
-  /// `patience` counts epochs without a better validation score, and 0 never runs out.
+  /// `patience` counts epochs without a better validation score, and 0 never runs out. Members that are validated may
+  /// differ in their number of steps.
   GroupTrainer(Job job, int patience, const Notify& explain, EpochCriterion criterion = {},
                OnShortage on_shortage = OnShortage::fall_back);
   GroupTrainer(const GroupTrainer&) = delete;
@@ -66,6 +67,8 @@ class GroupTrainer {
   [[nodiscard]] std::optional<std::string> failure(int member) const;
   /// The best weights if the member was validated, and otherwise the latest.
   [[nodiscard]] Weights weights(int member) const;
+  /// For the rows as they are, whatever the member's view.
+  [[nodiscard]] Weights weights(int member, Slot slot) const;
 
   /// The caller sets the engine's slots to match.
   void restore(GroupState state);

@@ -38,7 +38,7 @@ bool any_dropout(const std::vector<Layer>& layers) {
 
 Hyper resolve(const TrainOptions& options, const Recipe& recipe) {
   const TrainOptions usual = fitted_to_optimizer(recipe.defaults, options);
-  Hyper hyper{.drop_short_batch = recipe.drop_short_batch, .precise = recipe.precise};
+  Hyper hyper{.drop_short_batch = options.drop_last.value_or(recipe.drop_short_batch), .precise = recipe.precise};
   for (const Option& option : option_table()) {
     if (option.resolve) option.resolve(options, usual, hyper);
   }

@@ -55,6 +55,11 @@ NamedValues identify_data(const Dataset& data, const TrainOptions& options) {
   return identity;
 }
 
+std::optional<bool> identity_has(const std::string& path, std::string_view name) {
+  const auto metadata = metadata_of(path);
+  return metadata ? std::optional(metadata->contains(formatted("{}{}", kPrefix, name))) : std::nullopt;
+}
+
 void write_identity(const NamedValues& identity, TensorFile& file) {
   for (const auto& [name, value] : identity) file.metadata[std::string(kPrefix) + name] = value;
 }

@@ -14,6 +14,9 @@ inline constexpr std::string_view kEverythingElse = "settings for some members";
 /// The data, and the options that decide how it is encoded and split.
 NamedValues identify_data(const Dataset& data, const TrainOptions& options);
 
+/// Whether the identity in the file at `path` has `name`, or nothing if there is no such file.
+std::optional<bool> identity_has(const std::string& path, std::string_view name);
+
 void write_identity(const NamedValues& identity, TensorFile& file);
 
 /// Such as "lr (0.1 there, 0.2 here)" for each value that `file` has otherwise, or empty if none.

@@ -32,7 +32,12 @@ PredictJob predict_job(const ModelParts& model, std::size_t rows, const Runtime&
 }
 
 Samples slice(const Samples& samples, std::size_t first, std::size_t rows) {
-  return {rows, samples.width, samples.type, {samples.features, samples.row(first)}};
+  return {rows, samples.width, samples.type, {samples.features, samples.row(first)}, {}, {}, samples.expansion};
+}
+
+/// Stored rows are expanded a block at a time.
+std::size_t block_rows_of(const ModelParts& model, const Samples& rows) {
+  return std::min(block_rows(model), rows.expansion ? kMostOutputs / rows.width + 1 : SIZE_MAX);
 }
 
 /// `outputs` is members x rows x outputs.
@@ -122,8 +127,30 @@ std::size_t prediction_width(const Encoding& encoding) {
 
 Forward forward_of(const Predictor& predictor, const Samples& samples) {
   return [&](std::size_t first, std::size_t rows, std::span<float> outputs) {
-    predictor.forward(slice(samples, first, rows), outputs);
+    predictor.forward(expanded(slice(samples, first, rows), 0), outputs);
   };
+}
+
+std::vector<Predictions> predict_each(const ModelParts& model, const EncodedRows& rows, const Runtime& runtime) {
+  const std::size_t count = model.encoding.outputs;
+  const std::size_t width = prediction_width(model.encoding);
+  std::vector<Predictions> all(model.members.size(), {.rows = rows.rows, .values = std::vector<double>(rows.rows * width)});
+  const auto predictor = predictor_for(model, rows.rows, runtime);
+  std::vector<float> outputs;
+  for (std::size_t first = 0, most = block_rows_of(model, rows); first < rows.rows; first += most) {
+    const std::size_t some = std::min(most, rows.rows - first);
+    outputs.resize(all.size() * some * count);
+    forward_of(*predictor, rows)(first, some, outputs);
+    parallel_for(all.size(), runtime.threads, [&](std::size_t member) {
+      const std::span values = std::span(all[member].values).subspan(first * width, some * width);
+      for (std::size_t row = 0; row < some; ++row) {
+        decode_outputs(model.encoding, std::span(outputs).subspan((member * some + row) * count, count),
+                       values.subspan(row * width, width));
+      }
+      apply_exposures(model.encoding, rows, first, values);
+    });
+  }
+  return all;
 }
 
 EncodedRows features_of(const EncodedRows& all, std::size_t first, std::size_t rows) {
@@ -145,8 +172,8 @@ void for_each_block(const ModelParts& model, const Forward& forward, const Encod
                     const BlockVisitor& visit) {
   Predictions block;
   std::vector<float> outputs;
-  for (std::size_t first = 0; first < rows.rows; first += block_rows(model)) {
-    block.rows = std::min(block_rows(model), rows.rows - first);
+  for (std::size_t first = 0, most = block_rows_of(model, rows); first < rows.rows; first += most) {
+    block.rows = std::min(most, rows.rows - first);
     block.values.resize(block.rows * prediction_width(model.encoding));
     if (spread) block.spread.resize(block.values.size());
     outputs.resize(block.rows * model.members.size() * model.encoding.outputs);

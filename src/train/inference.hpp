@@ -49,6 +49,9 @@ void for_each_block(const ModelParts& model, const Forward& forward, const Encod
 Predictions predict_samples(const ModelParts& model, const Predictor& predictor, const EncodedRows& samples,
                             bool spread = false);
 
+/// Each member's own, in the same form.
+std::vector<Predictions> predict_each(const ModelParts& model, const EncodedRows& rows, const Runtime& runtime);
+
 /// Adds the names, and each row's likeliest class.
 void label_predictions(const Encoding& encoding, Predictions& predictions);
 

@@ -164,18 +164,22 @@ Recipe image_recipe(const Dataset& data, const TrainOptions& options) {
 
 }  // namespace
 
-std::vector<std::string> preset_names() { return {"mlp", "cnn", "resnet9", "quick", "surrogate"}; }
+std::vector<std::string> preset_names() { return {"mlp", "cnn", "resnet9", "quick", "balanced", "best", "surrogate"}; }
 
 Recipe plain_recipe(Network network) {
   return {.network = [network = std::move(network)](const Encoding&) { return network; }};
 }
 
-Recipe preset_recipe(const std::string& preset, const Dataset& data, const TrainOptions& options) {
-  if (preset == "auto") return preset_recipe("", data, options);
+Recipe preset_recipe(const std::string& preset, const Dataset& data, const TrainOptions& options, int version) {
+  if (preset == "auto") return preset_recipe("", data, options, version);
+  if (preset == "best" || preset == "balanced") {
+    if (data.holds_pixels()) fail("{} {} is for tables, but the rows are pixels", "preset"_option, preset);
+    return table_recipe(preset, data, options, version);
+  }
   if (preset == "mlp") return mlp_recipe(data, options);
   if (preset == "surrogate") return surrogate_recipe(data, options);
   if (preset.empty() || preset == "quick") {
-    if (!data.holds_pixels()) return table_recipe(data, options, !preset.empty());
+    if (!data.holds_pixels()) return table_recipe(preset.empty() ? "balanced" : preset, data, options, version);
     return preset.empty() && holds_images(data) ? image_recipe(data, options) : mlp_recipe(data, options);
   }
   if (preset != "cnn" && preset != "resnet9") fail("unknown preset '{}': choose from {}", preset, join(preset_names()));

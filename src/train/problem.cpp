@@ -7,6 +7,7 @@
 #include "core/limits.hpp"
 #include "data/encoding/columns.hpp"
 #include "data/encoding/encode.hpp"
+#include "data/encoding/stored_form.hpp"
 #include "data/encoding/transforms.hpp"
 #include "snapfit/summary.hpp"
 #include "store/sealed.hpp"
@@ -45,8 +46,26 @@ void check_labelled(const Dataset& data, std::string_view role) {
 
 int encoding_version_for(const std::string& state) { return format_version_of(state) == 1 ? 1 : kEncodingVersion; }
 
+FeatureStyle style_of(const Recipe& recipe, const TrainOptions& options) {
+  const FeatureStyle& usual = recipe.style;
+  return {.robust = options.robust_scaling.value_or(usual.robust),
+          .bins = options.bins.value_or(usual.bins),
+          .bin_gain = options.bin_gain.value_or(usual.bin_gain),
+          .embed_numbers = options.embed_numbers.value_or(usual.embed_numbers),
+          .statistics = options.category_statistics.value_or(usual.statistics)};
+}
+
+void set_style(const FeatureStyle& style, TrainOptions& options) {
+  if (style.robust) options.robust_scaling = true;
+  if (style.statistics > 0) options.category_statistics = style.statistics;
+  if (style.bins == 0) return;
+  options.bins = style.bins;
+  if (style.bin_gain != 1) options.bin_gain = style.bin_gain;
+  if (style.embed_numbers > 0) options.embed_numbers = style.embed_numbers;
+}
+
 EncodingOptions encoding_options(const Recipe& recipe, const Network& own, const TrainOptions& options) {
-  return {.style = recipe.style,
+  return {.style = style_of(recipe, options),
           .task = options.task,
           .loss = options.loss,
           .quantiles = options.quantiles,
@@ -96,14 +115,26 @@ Encoding fit_encoding_on(const Dataset& data, const EncodingOptions& options, co
   return fit_encoding(data, options, rows ? std::span(*rows) : std::span<const u32>());
 }
 
-Problem make_problem(Design design, const Dataset& data, const TrainOptions& options, bool holds_out) {
-  const EncodeOptions how{options.balance_classes, options.runtime.threads, options.notify};
+EncodeOptions storing_for(const Encoding& encoding, const TrainOptions& options, const Encoding* like) {
+  // A run that version 1 began goes on with the very same inputs.
+  const bool may_store_short = encoding.version > 1 && !encoding.features.empty();
+  return {.balance_classes = options.balance_classes,
+          .threads = options.runtime.threads,
+          .store_short = may_store_short && (like != nullptr || is_worth_storing_short(encoding)),
+          .like = like};
+}
+
+Problem make_problem(Design design, const Dataset& data, const RowSubset& fitted_rows, const TrainOptions& options,
+                     bool holds_out, const Encoding* like) {
   Problem problem{.design = std::move(design)};
   problem.frozen = frozen_nodes(problem.design, options.freeze);
+  EncodeOptions how = storing_for(problem.design.encoding, options, like);
+  how.notify = options.notify;
+  EncodeOptions for_training = how;
+  for_training.fitted_rows = fitted_rows ? std::span(*fitted_rows) : std::span<const u32>();
   // What one fold has never seen among the user's own training rows is no news.
-  const bool is_news = options.warm_start != nullptr;
-  problem.data =
-      encode(problem.design.encoding, data, {how.balance_classes, how.threads, is_news ? how.notify : Notify()});
+  if (options.warm_start == nullptr) for_training.notify = nullptr;
+  problem.data = encode(problem.design.encoding, data, for_training);
   add_learned_targets(problem.design.encoding, data, problem.data);
   if (holds_out) {
     problem.validation = problem.data;
@@ -177,14 +208,14 @@ Job make_job(const Problem& problem, std::span<const Trainee> trainees, const Ru
           .frozen = problem.frozen};
   if (shared.precise) job.runtime.prefer_fp16 = true;
   const i64 per_epoch = job.batching.steps_per_epoch;
-  const i64 steps = shared.epochs * per_epoch;
   job.members.reserve(trainees.size());
-  for (const auto& [hyper, split] : trainees) {
+  for (const auto& [hyper, split, view] : trainees) {
+    const i64 steps = hyper.epochs * per_epoch;
     Settings settings = hyper.settings;
     settings.first_step = ceil_div(steps_before, per_epoch) * per_epoch;
     settings.total_steps = steps;
     settings.warmup_steps = warmup_steps(hyper, steps);
-    job.members.push_back({settings, split.rows, split.validation_rows});
+    job.members.push_back({settings, split.rows, split.validation_rows, view});
   }
   return job;
 }

@@ -24,6 +24,7 @@ struct Problem {
 struct Trainee {
   Hyper hyper;
   Split split;
+  std::shared_ptr<const InputView> view{};
 };
 
 /// Throws InputError unless `data` has rows and targets. `role` is a word such as "test".
@@ -32,6 +33,12 @@ void check_labelled(const Dataset& data, std::string_view role);
 /// The version of the encoding for a run that goes on from the file at `state`, if there is one. Its weights need the
 /// inputs that they began with.
 int encoding_version_for(const std::string& state);
+
+/// The recipe's, with what `options` change of it.
+FeatureStyle style_of(const Recipe& recipe, const TrainOptions& options);
+
+/// Sets the options that stand for it, where they differ from plain ones.
+void set_style(const FeatureStyle& style, TrainOptions& options);
 
 /// `own` is the caller's network, or empty if the recipe sizes one.
 EncodingOptions encoding_options(const Recipe& recipe, const Network& own, const TrainOptions& options);
@@ -49,8 +56,12 @@ void mention_idle_groups(const Dataset& data, const Notify& notify);
 /// Fits on `rows` alone.
 Encoding fit_encoding_on(const Dataset& data, const EncodingOptions& options, const RowSubset& rows);
 
-/// `holds_out` says that members are validated on rows of `data`.
-Problem make_problem(Design design, const Dataset& data, const TrainOptions& options, bool holds_out);
+/// How rows to train on are encoded. `like` is as for `StoredForm`.
+EncodeOptions storing_for(const Encoding& encoding, const TrainOptions& options, const Encoding* like = nullptr);
+
+/// The encoding was fitted on `fitted_rows`. `holds_out` says that members are validated on rows of `data`.
+Problem make_problem(Design design, const Dataset& data, const RowSubset& fitted_rows, const TrainOptions& options,
+                     bool holds_out, const Encoding* like = nullptr);
 
 /// Done before training, so that a fault in the test rows costs no time.
 std::optional<EncodedRows> encode_test(const Encoding& encoding, const TrainOptions& options);
@@ -67,7 +78,7 @@ i64 warmup_steps(const Hyper& hyper, i64 steps);
 /// Those that it would take in a job by itself.
 i64 steps_of(const Problem& problem, const Trainee& trainee);
 
-/// The trainees must have one `job_key`. Their random streams go on after `steps_before`.
+/// The trainees must have one `job_key`, but validated ones may differ in their epochs. Their random streams go on after `steps_before`.
 Job make_job(const Problem& problem, std::span<const Trainee> trainees, const Runtime& runtime, i64 steps_before = 0);
 
 /// Where the random streams of a run that goes on from this model start. It may be null.

@@ -8,6 +8,14 @@
 
 namespace snapfit {
 
+/// One of the settings that a recipe trains on each fold, and then mixes.
+struct Variant {
+  TrainOptions defaults;       ///< In place of the recipe's.
+  float bin_gain = 1;          ///< Multiplies the encoding's.
+  bool embeds_numbers = true;  ///< If the encoding does.
+  bool centers = false;
+};
+
 struct Recipe {
   FeatureStyle style;
   /// Called once the encoding is fitted, since that decides the inputs and the outputs.
@@ -20,17 +28,21 @@ struct Recipe {
   int validation_folds = 0;
   /// For a fit to more digits than bf16 has. A GPU then prefers fp16, and test rows are scored in fp32.
   bool precise = false;
+  std::string table_preset{};  ///< Its name, if it is one of those for tables.
+  std::vector<Variant> variants{};
 };
 
 /// The caller's own network, with plain defaults.
 Recipe plain_recipe(Network network);
 
-/// `preset` is empty for the recipe that suits the data. `options` may change it, as a batch size
-/// changes the number of epochs that make enough steps.
-Recipe preset_recipe(const std::string& preset, const Dataset& data, const TrainOptions& options);
+/// `preset` is empty for the recipe that suits the data, which for a table is "balanced". `options` may change it, as a
+/// batch size changes the number of epochs that make enough steps. A run that an earlier `version` of the encoding began
+/// gets the recipe of that version.
+Recipe preset_recipe(const std::string& preset, const Dataset& data, const TrainOptions& options,
+                     int version = kEncodingVersion);
 
-/// For data that is not pixels. `quick` makes one smaller member.
-Recipe table_recipe(const Dataset& data, const TrainOptions& options, bool quick);
+/// For data that is not pixels. `preset` is "best", "balanced" or "quick".
+Recipe table_recipe(const std::string& preset, const Dataset& data, const TrainOptions& options, int version);
 
 /// For smooth functions of numbers, with no noise.
 Recipe surrogate_recipe(const Dataset& data, const TrainOptions& options);

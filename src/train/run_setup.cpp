@@ -5,6 +5,7 @@
 #include "core/format.hpp"
 #include "train/baseline.hpp"
 #include "train/copies.hpp"
+#include "train/mix.hpp"
 #include "train/options/cautions.hpp"
 
 namespace snapfit {
@@ -26,9 +27,9 @@ std::vector<Split> choose_splits(const TrainingRows& rows, const Recipe& recipe,
   if (options.validation_data != nullptr || options.validation_fraction == 0) return {Split{}};
   if (options.validation_fraction) return {splitter().hold_out(*options.validation_fraction)};
   if (!options.split_by.empty()) return {splitter().hold_out(kUsualValidation)};
-  if (recipe.validation_folds > 1) {
+  if (const int asked = options.member_folds.value_or(recipe.validation_folds); asked > 1) {
     const Splitter all = splitter();
-    const auto folds = static_cast<int>(std::min<std::size_t>(recipe.validation_folds, all.units()));
+    const auto folds = static_cast<int>(std::min<std::size_t>(asked, all.units()));
     if (folds > 1) return all.folds(folds);
   }
   if (!options.patience && options.metric.empty()) return {Split{}};
@@ -102,16 +103,21 @@ RunSetup set_up(const Recipe& recipe, const Network& own, const TrainingRows& ro
   if (options.dropout > 0 && !has_dropout(design.network))
     fail("{} needs a model with a dropout layer", "dropout"_option);
 
-  RunSetup setup{make_problem(std::move(design), data, options, holds_out)};
+  RunSetup setup{make_problem(std::move(design), data, fitted_rows, options, holds_out)};
   const Problem& problem = setup.problem;
   setup.baseline = fit_baseline(problem.design.encoding, problem.data, fitted_rows, data.weights);
-  Hyper hyper = resolve(options, recipe);
-  for (int member = 0, count = count_members(recipe, options); member < count; ++member, ++hyper.settings.seed) {
-    setup.trainees.push_back({hyper, splits[member % splits.size()]});
-    if (problem.validation.rows == 0 || member >= std::ssize(splits)) continue;
-    setup.split_baselines.push_back(
-        fit_baseline(problem.design.encoding, problem.data, splits[member].rows, data.weights));
+  setup.member_folds = splits.size() > 1 ? static_cast<int>(splits.size()) : 0;
+  // With a single group there is nothing to hold out, and so nothing to mix by.
+  if (!recipe.variants.empty() && problem.validation.rows > 0) {
+    setup.trainees = variant_trainees(recipe, problem, splits, options);
+    setup.each_variant = members_per_variant(splits.size());
+  } else {
+    Hyper hyper = resolve(options, recipe);
+    for (int member = 0, count = count_members(recipe, options); member < count; ++member, ++hyper.settings.seed)
+      setup.trainees.push_back({hyper, splits[member % splits.size()]});
   }
+  for (std::size_t i = 0; problem.validation.rows > 0 && i < std::min(splits.size(), setup.trainees.size()); ++i)
+    setup.split_baselines.push_back(fit_baseline(problem.design.encoding, problem.data, splits[i].rows, data.weights));
   check_options_apply(options, problem, setup.trainees.front());
   for (const ValidationRows& set : setup.validation_sets(problem.design)) check_metric(set, options.metric);
   mention_copies(problem, splits.front(), options.notify);

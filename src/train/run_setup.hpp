@@ -21,6 +21,8 @@ struct RunSetup {
   std::vector<double> baseline;  ///< The model's.
   /// One for each split that is validated on. Member i has split i, modulo their number.
   std::vector<std::vector<double>> split_baselines;
+  std::size_t each_variant = 0;  ///< The trainees of each of the recipe's variants, if it has any.
+  int member_folds = 0;          ///< The folds that members take in turn, if they do.
 
   /// Those splits, for members with this design. Both must outlive the result.
   [[nodiscard]] std::vector<ValidationRows> validation_sets(const Design& design) const;

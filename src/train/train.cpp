@@ -14,10 +14,12 @@
 #include "train/calibration.hpp"
 #include "train/checkpoint.hpp"
 #include "train/cross_validation.hpp"
+#include "train/default_preset.hpp"
 #include "train/held_out.hpp"
 #include "train/identity.hpp"
 #include "train/inference.hpp"
 #include "train/metrics.hpp"
+#include "train/mix.hpp"
 #include "train/options/cautions.hpp"
 #include "train/options/option.hpp"
 #include "train/run_monitor.hpp"
@@ -43,7 +45,8 @@ bool holds_something(const std::string& path) {
 class Run {
  public:
   Run(const Recipe& recipe, const Network& own, const TrainingRows& rows, const TrainOptions& options)
-      : options_(options),
+      : recipe_(recipe),
+        options_(options),
         has_own_network_(!own.empty()),
         monitor_(options.time_limit),
         setup_(set_up(recipe, own, rows, options)) {
@@ -66,7 +69,8 @@ class Run {
   TrainResult finish(const GivenRows& given) {
     const double setup_seconds = clock_.lap();
     const Ending ending = loop();
-    TrainResult result{.model = collect(),
+    chosen_ = choose_members();
+    TrainResult result{.model = collect(chosen_),
                        .engine = trainer_->engine().info(),
                        .epochs = trainer_->state().epochs,
                        .ending = ending,
@@ -74,7 +78,9 @@ class Run {
                        .settings = settings(),
                        .setup_seconds = setup_seconds,
                        .train_seconds = clock_.lap(),
-                       .profile = trainer_->engine().profile()};
+                       .profile = trainer_->engine().profile(),
+                       .preset = recipe_.table_preset,
+                       .mix = describe_mix()};
     result.saved = may_save();
     if (result.saved) {
       result.model.save(options_.out);
@@ -90,24 +96,67 @@ class Run {
  private:
   [[nodiscard]] const Hyper& hyper() const { return setup_.trainees.front().hyper; }
 
+  [[nodiscard]] bool mixes() const { return setup_.each_variant > 0; }
+
+  [[nodiscard]] std::size_t most_members() const {
+    return mixes() ? options_.ensemble.value_or(recipe_.defaults.ensemble.value_or(1)) : setup_.trainees.size();
+  }
+
+  /// With what the recipe chose, they train the same way when given with its network. Those of a mix are its first
+  /// member's.
   [[nodiscard]] NamedValues settings() const {
-    NamedValues values = describe(hyper());
+    const std::size_t first = chosen_.front();
     TrainOptions settled = options_;
-    settled.ensemble = static_cast<int>(setup_.trainees.size());
+    settled.ensemble = static_cast<int>(chosen_.size());
+    if (hyper().drop_short_batch) settled.drop_last = true;
+    if (setup_.member_folds > 0) settled.member_folds = setup_.member_folds;
+    if (options_.warm_start == nullptr) {
+      FeatureStyle style = style_of(recipe_, options_);
+      if (mixes()) style = style_of(style, recipe_.variants[first / setup_.each_variant]);
+      set_style(style, settled);
+    }
+    NamedValues values = describe(setup_.trainees[first].hyper);
     std::ranges::move(describe_problem(settled), std::back_inserter(values));
     return values;
   }
 
+  /// The trainees that make the model.
+  [[nodiscard]] std::vector<int> choose_members() const {
+    if (!mixes()) return all_members();
+    const std::vector<std::size_t> sound = sound_variants(setup_, *trainer_);
+    if (!is_validated()) return members_for(setup_, {sound.front()}, most_members());
+    if (has_time_to_validate()) return members_for(setup_, pick_variants(setup_, *trainer_, options_), most_members());
+    const auto loss = [&](std::size_t variant) { return variant_loss(setup_, *trainer_, variant); };
+    return members_for(setup_, {std::ranges::min(sound, {}, loss)}, most_members());
+  }
+
+  [[nodiscard]] std::vector<int> all_members() const {
+    std::vector<int> members(setup_.trainees.size());
+    std::iota(members.begin(), members.end(), 0);
+    return members;
+  }
+
+  [[nodiscard]] std::vector<NamedValues> describe_mix() const {
+    if (!mixes()) return {};
+    std::vector<NamedValues> all = describe_variants(recipe_, setup_, options_);
+    for (std::size_t variant = 0; variant < all.size(); ++variant) {
+      const auto is_own = [&](int member) { return member / setup_.each_variant == variant; };
+      all[variant].emplace_back("members", std::to_string(std::ranges::count_if(chosen_, is_own)));
+      all[variant].emplace_back("validation_loss", formatted("{:.6g}", variant_loss(setup_, *trainer_, variant)));
+    }
+    return all;
+  }
+
   /// Finds before training what would keep the model from being saved.
   void check_out(const Job& job) const {
-    if (const std::size_t most = most_members_in_file(job.graph); job.members.size() > most) {
+    if (const std::size_t most = most_members_in_file(job.graph); most_members() > most) {
       const std::string cause = formatted("a model file holds at most {} members of this network, but {} is {}", most,
-                                          "ensemble"_option, job.members.size());
+                                          "ensemble"_option, most_members());
       if (!options_.out.empty()) fail("{}", cause);
       warn(options_, cause);
     }
     if (options_.out.empty()) return;
-    check_writable(options_.out, job.members.size() * job.graph.parameters * sizeof(float));
+    check_writable(options_.out, most_members() * job.graph.parameters * sizeof(float));
     if (hyper().settings.lr == 0 && options_.warm_start == nullptr && holds_something(options_.out)) {
       fail("{} is 0, so a model that never trained would replace {}: delete that file first", "lr"_option,
            options_.out);
@@ -121,7 +170,17 @@ class Run {
   }
 
   void identify(const Dataset& data) {
-    identity_ = settings();
+    TrainOptions settled = options_;
+    settled.ensemble = static_cast<int>(most_members());
+    identity_ = describe(hyper());
+    std::ranges::move(describe_problem(settled), std::back_inserter(identity_));
+    if (mixes()) {
+      Checksum sum;
+      for (const NamedValues& variant : describe_variants(recipe_, setup_, options_)) {
+        for (const auto& [name, value] : variant) sum.add(value + ",");
+      }
+      identity_.emplace_back(kVariantsKey, formatted("{} with {}", recipe_.variants.size(), sum.text()));
+    }
     // Where no step depends on the run's length, a finished run can be made longer.
     if (hyper().settings.schedule == Schedule::constant && (hyper().warmup == 0 || hyper().warmup >= 1)) {
       std::erase_if(identity_, [](const auto& named) { return named.first == "epochs"; });
@@ -159,7 +218,7 @@ class Run {
 
   Ending loop() {
     const GroupState& state = trainer_->state();
-    Progress progress{.steps = trainer_->last_step(), .steps_resumed = state.step, .epochs = hyper().epochs};
+    Progress progress{.steps = trainer_->last_step(), .steps_resumed = state.step, .epochs = static_cast<int>(trainer_->last_step() / trainer_->job().batching.steps_per_epoch)};
     Stopwatch since_saved;
     if (options_.on_epoch) trainer_->pause_at_epochs();
     bool called_off = false;
@@ -204,7 +263,7 @@ class Run {
     } catch (const FileError& failure) {
       if (!may_save()) throw;
       try {
-        collect().save(options_.out);
+        collect(choose_members()).save(options_.out);
       } catch (const Error& second) {
         fail<FileError>("{}; {}", cause_of(failure), cause_of(second));
       }
@@ -219,14 +278,16 @@ class Run {
   }
 
   void require_sound() const {
+    if (mixes() && !sound_variants(setup_, *trainer_).empty()) return;
     for (int member = 0; member < std::ssize(setup_.trainees); ++member) {
       if (const auto cause = trainer_->failure(member)) fail_to_learn(*cause);
     }
   }
 
-  [[nodiscard]] Model collect() const {
+  [[nodiscard]] Model collect(const std::vector<int>& chosen) const {
+    const Hyper& leading = setup_.trainees[chosen.front()].hyper;
     std::vector<Weights> members;
-    for (int member = 0; member < std::ssize(setup_.trainees); ++member) {
+    for (const int member : chosen) {
       members.push_back(trainer_->weights(member));
       // No loss has yet seen the last update.
       if (!are_sound(members.back())) {
@@ -240,12 +301,12 @@ class Run {
     TrainOptions used = options_;
     used.target_transform = encoding.targets.front().log ? "log" : "";
     used.offset = encoding.offset ? encoding.features[*encoding.offset].name : "";
-    TrainingRecord record = record_training(used, has_own_network_, hyper(), steps);
+    TrainingRecord record = record_training(used, has_own_network_, leading, steps);
     record.baseline = setup_.baseline;
     Design design = setup_.problem.design;
     // A run that version 1 began makes a file of that version, which has no place for shifts.
     if (design.encoding.loss == Loss::quantile && design.encoding.version > 1) calibrate(design.encoding, members);
-    return model_of(std::move(design), hyper().settings, std::move(members), std::move(record));
+    return model_of(std::move(design), leading.settings, std::move(members), std::move(record));
   }
 
   /// Whether `rows` may be run forward by every member without holding up a stop.
@@ -257,9 +318,11 @@ class Run {
 
   [[nodiscard]] bool has_time_to_validate() const { return has_time_for(trainer_->job().validation_rows_of(0)); }
 
-  /// Whether every member has a best epoch.
+  /// Whether every member that is of use has a best epoch.
   [[nodiscard]] bool is_validated() const {
-    return std::ranges::count(trainer_->state().members, 0, &MemberHistory::best_epoch) == 0;
+    return std::ranges::all_of(all_members(), [&](int member) {
+      return trainer_->state().members[member].best_epoch > 0 || trainer_->failure(member);
+    });
   }
 
   [[nodiscard]] Validator validator_for(const Design& design) const {
@@ -272,6 +335,7 @@ class Run {
     std::vector<Holdout> all;
     for (const ValidationRows& rows : setup_.validation_sets(design)) all.push_back({rows});
     for (std::size_t i = 0; !all.empty() && i < members.size(); ++i) all[i % all.size()].members.push_back(members[i]);
+    std::erase_if(all, [](const Holdout& holdout) { return holdout.members.empty(); });
     return all;
   }
 
@@ -286,8 +350,7 @@ class Run {
     if (!is_validated()) return;
     const ModelParts& model = result.model.parts();
     const Validator validator = validator_for(model);
-    std::vector<int> members(setup_.trainees.size());
-    std::iota(members.begin(), members.end(), 0);
+    const std::vector<int>& members = chosen_;
     std::vector<Metrics> all;
     if (!validator.predicts() || has_time_to_validate()) {
       all = validator.best_scores(*trainer_, members);
@@ -296,11 +359,13 @@ class Run {
       for (const int member : members)
         all.push_back(validator.from_sums(member, trainer_->state().members[member].best));
     }
-    if (members.size() == 1) result.best_epoch = trainer_->state().members.front().best_epoch;
+    if (members.size() == 1) result.best_epoch = trainer_->state().members[members.front()].best_epoch;
     if (all.front().empty()) return;
     result.validation = spread_of(all).mean;
     std::vector<ScoreBasis> bases;
-    for (const ValidationRows& rows : setup_.validation_sets(model)) bases.push_back(rows.basis());
+    for (const ValidationRows& rows : setup_.validation_sets(model)) {
+      if (bases.size() < members.size()) bases.push_back(rows.basis());
+    }
     result.validation_basis = joined_basis(bases, *result.validation);
     result.members_have_own_rows = bases.size() > 1;
   }
@@ -328,6 +393,7 @@ class Run {
     result.test_basis = std::move(scored.basis);
   }
 
+  const Recipe& recipe_;
   const TrainOptions& options_;
   bool has_own_network_;
   Stopwatch clock_;
@@ -339,11 +405,14 @@ class Run {
   std::size_t format_version_ = format_version_of(options_.resume ? options_.checkpoint : "");
   std::optional<Validator> validator_;  ///< For a metric that chooses the epochs, and for `on_epoch`.
   std::optional<GroupTrainer> trainer_;
+  std::vector<int> chosen_;  ///< Once training has ended.
 };
 
-TrainResult train_on(const Network& own, const TrainingRows& rows, const GivenRows& given,
+TrainResult train_on(const Network& own, const std::string& preset, const TrainingRows& rows, const GivenRows& given,
                      const TrainOptions& options) {
-  const Recipe recipe = own.empty() ? preset_recipe(options.preset, rows.data, options) : plain_recipe(own);
+  const Recipe recipe =
+      own.empty() ? preset_recipe(preset, rows.data, options, encoding_version(options)) : plain_recipe(own);
+  mention_preset(recipe, options);
   return Run(recipe, own, rows, options).finish(given);
 }
 
@@ -358,8 +427,9 @@ TrainResult train(const Network& network, const Dataset& data, const TrainOption
   const std::optional<Dataset> kept =
       encoding_version(options) == 1 ? std::nullopt : without_idle_rows(data, options.notify, given.places);
   const Dataset& rows = kept ? *kept : data;
+  const std::string preset = network.empty() ? choose_preset(rows, options) : "";
   const TrainOn run = [&](const TrainingRows& some, const TrainOptions& how) {
-    return train_on(network, some, given, how);
+    return train_on(network, preset, some, given, how);
   };
   TrainOptions reporting = options;
   reporting.runtime = reporting_to(options.notify, options.runtime);

@@ -32,25 +32,18 @@ EncodedRows without_features(const ValidationRows& rows) {
            .width = all.width,
            .type = all.type,
            .targets = gather(all.targets.get(), *rows.subset, objective_of(rows.design->encoding).targets),
-           .weights = gather(all.weights.get(), *rows.subset, 1)},
+           .weights = gather(all.weights.get(), *rows.subset, 1),
+           .expansion = all.expansion},
           gather(all.exposures.get(), *rows.subset, 1)};
 }
 
 /// Each member's own scores, and not those of their mean. Of classes it gives only those that the engine's sums lack.
 std::vector<Metrics> score_each(const ModelParts& model, const EncodedRows& rows, const Runtime& runtime) {
   const Encoding& encoding = model.encoding;
-  const std::size_t count = encoding.outputs;
-  const std::size_t width = prediction_width(encoding);
-  std::vector<float> outputs(model.members.size() * rows.rows * count);
-  predictor_for(model, rows.rows, runtime)->forward(rows, outputs);
+  std::vector<Predictions> predictions = predict_each(model, rows, runtime);
   std::vector<Metrics> all(model.members.size());
   parallel_for(all.size(), runtime.threads, [&](std::size_t member) {
-    Predictions own{.rows = rows.rows, .values = std::vector<double>(rows.rows * width)};
-    for (std::size_t row = 0; row < rows.rows; ++row) {
-      decode_outputs(encoding, std::span(outputs).subspan((member * rows.rows + row) * count, count),
-                     std::span(own.values).subspan(row * width, width));
-    }
-    apply_exposures(encoding, rows, 0, own.values);
+    Predictions& own = predictions[member];
     all[member] = encoding.task == Task::regression ? score_predictions(encoding, rows, own, false)
                                                     : ranking_metrics(encoding, rows, own);
   });
@@ -139,11 +132,11 @@ std::vector<Metrics> Validator::from_predictions(const GroupTrainer& trainer, st
     if (places.empty()) continue;
     const Design& design = *sets_[set].design;
     const EncodedRows rows = sets_[set].gathered();
-    const std::size_t most = kMostFloats / (rows.rows * design.encoding.outputs + design.graph.parameters) + 1;
+    const std::size_t most = kMostFloats / (2 * rows.rows * prediction_width(design.encoding) + design.graph.parameters) + 1;
     for (std::size_t first = 0; first < places.size(); first += most) {
       std::vector<Weights> weights(std::min(most, places.size() - first));
       for (std::size_t i = 0; i < weights.size(); ++i)
-        weights[i] = trainer.engine().get(members[places[first + i]], slot);
+        weights[i] = trainer.weights(members[places[first + i]], slot);
       std::vector<Metrics> scores = score_each(*make_parts(design, std::move(weights)), rows, runtime_);
       for (std::size_t i = 0; i < scores.size(); ++i) all[places[first + i]] = std::move(scores[i]);
     }

@@ -178,6 +178,18 @@ def test_class_losses(loss, outputs, classes):
     check_exports(classifier(f"dense(8) relu dense({outputs})", loss=loss, ensemble=2), X, y % classes)
 
 
+@pytest.mark.filterwarnings("ignore::snapfit.DataWarning")
+def test_embedded_numbers_and_statistics_of_categories():
+    X, y = houses(1500)
+    X = X.assign(shop=[f"s{row % 290}" for row in range(1500)], seller=[f"p{row * row % 43}{row % 2}" for row in range(1500)])
+    X.loc[::37, "shop"] = X.loc[::41, "seller"] = None
+    queries = X[:200].assign(seller=X.seller[200:400].to_numpy())
+    queries.loc[1, ["shop", "seller"]] = "new"
+    estimator = regressor(bins=6, embed_numbers=3, category_statistics=2, missing=3, epochs=1)
+    check_exports(estimator, X, y, queries)
+    assert "keys[]" in Path("model.c").read_text()
+
+
 def test_soft_labels():
     X, y = blobs()
     check_exports(classifier(), X, 0.1 + 0.7 * np.eye(3)[y])

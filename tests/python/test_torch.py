@@ -251,6 +251,9 @@ def test_a_table_goes_out_with_its_bins_dates_gaps_and_codes():
     X = X.assign(city=X.city.map({"Oslo": 0.1, "Köln": 7, "Rome": -2}), shop=np.arange(600) % 290, unused=3.0)
     X.loc[::17, "rooms"] = -1
     settings = {"categorical": ["city", "shop"], "ignore": ["unused"], "missing": -1, "epochs": 1, "ensemble": 2}
+    X["seller"] = np.arange(600) % 58
+    settings |= {"categorical": ["city", "shop", "seller"], "embed_numbers": 2, "category_statistics": 2}
+    X = X[[*X.columns.drop("unused"), "unused"]]
     estimator = snapfit.Regressor(preset="quick", **settings, **SMALL).fit(X, y)
     X.loc[1, ["city", "shop"]] = 1000
     days = (X.sold - pd.Timestamp(0)) / pd.Timedelta(days=1)

@@ -76,8 +76,8 @@ void expect_same_predictions(const Backend& backend, const Job& job, Engine& eng
   ASSERT_EQ(backend.why_not(predict), Refusal());
   std::vector<float> actual(weights.size() * job.validation.rows * job.graph.outputs(), NAN);
   std::vector<float> expected = actual;
-  backend.make_predictor(predict)->forward(job.validation, actual);
-  reference_backend().make_predictor(predict)->forward(job.validation, expected);
+  backend.make_predictor(predict)->forward(expanded(job.validation), actual);
+  reference_backend().make_predictor(predict)->forward(expanded(job.validation), expected);
   EXPECT_LT(relative_error(actual, expected), tolerance) << "predictions";
 }
 

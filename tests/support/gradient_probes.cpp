@@ -20,6 +20,7 @@ Job with_bare_updates(Job job) {
     settings.warmup_steps = 0;
     settings.schedule = Schedule::constant;
     settings.weight_decay = 0;
+    settings.l1 = 0;
     // A step this long is not lost in the rounding of the weight that it joins.
     settings.lr = static_cast<float>(job.batching.size);
   }

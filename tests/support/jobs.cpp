@@ -55,10 +55,36 @@ std::shared_ptr<const float> random_probabilities(std::size_t rows, int classes,
   return share(std::move(values));
 }
 
+/// A row is a number with gaps, a category and a plain value.
+void store_short(Samples& samples, u64 stream) {
+  auto expansion = std::make_shared<Expansion>(Expansion{.stored = 3});
+  expansion->add_run({.kind = Expand::scaled, .fill = 0.3F, .softness = 0.1F});
+  expansion->add_input(1.5F, 0.2F, 2);
+  expansion->add_run({.kind = Expand::bin, .fill = 0.3F});
+  for (const float low : {-1.F, -0.5F, 0.F, 0.5F}) expansion->add_input(0.5F, low, 4);
+  expansion->add_run({.kind = Expand::gap});
+  expansion->add_input();
+  expansion->add_run({.kind = Expand::equals, .source = 1});
+  for (const float level : {0.F, 1.F, 2.F, 4.F}) expansion->add_input(1, level);
+  expansion->add_run({.source = 2});
+  expansion->add_input(0.7F);
+  expansion->add_run({.kind = Expand::rank, .fill = 0.3F, .first_bin = 1, .bins = 4});
+  expansion->add_input();
+  samples.expansion = std::move(expansion);
+  std::size_t index = 0;
+  samples.features = draw_all<float>(samples.rows * 3, stream, [&](const RandomBits& bits) {
+    const std::size_t column = index++ % 3;
+    if (column == 1) return static_cast<float>(to_below(bits.word[0], 5));
+    return column == 0 && to_below(bits.word[2], 6) == 0 ? NAN : to_normal(bits.word[0], bits.word[1]);
+  });
+}
+
 Samples random_samples(const JobSpec& spec, const Job& job, std::size_t rows, u64 stream) {
   using Bits = const RandomBits&;
   Samples samples{.rows = rows, .width = static_cast<std::size_t>(job.graph.input.size())};
-  if (spec.bytes) {
+  if (spec.stored_short) {
+    store_short(samples, stream);
+  } else if (spec.bytes) {
     samples.type = ElementType::u8;
     samples.features =
         draw_all<u8>(rows * samples.width, stream, [](Bits bits) { return static_cast<u8>(bits.word[0]); });

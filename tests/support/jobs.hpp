@@ -7,6 +7,8 @@
 
 namespace snapfit::test {
 
+inline constexpr int kExpandedWidth = 12;
+
 struct JobSpec {
   std::string name;
   std::string model;
@@ -23,6 +25,8 @@ struct JobSpec {
   bool multilabel = false;
   Augment augment{};
   bool soft_labels = false;
+  /// Rows are stored short, and expanded in every way. The input must be {kExpandedWidth}, and end in one code below 5.
+  bool stored_short = false;
 };
 
 /// The job has validation rows too. Its precision is automatic.

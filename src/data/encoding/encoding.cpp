@@ -43,17 +43,38 @@ int Feature::width() const {
   return static_cast<int>(values) + (marks_gaps ? 1 : 0);
 }
 
+int Feature::codes() const { return static_cast<int>(kind == ColumnKind::category ? levels.size() + 1 : edges.size()); }
+
+std::array<float, 2> CategoryStatistic::inputs_for(double sum, double count) const {
+  const double mean = sum / (count + 2) / mean_scale;
+  return {static_cast<float>(mean / std::hypot(1, mean / 3)),
+          static_cast<float>((std::log1p(count) - count_center) / count_scale)};
+}
+
+std::array<float, 2> CategoryStatistic::inputs_at(std::int64_t key) const {
+  const auto place = std::ranges::lower_bound(keys, key) - keys.begin();
+  return place < std::ssize(keys) && keys[place] == key ? inputs_for(sums[place], counts[place]) : inputs_for(0, 0);
+}
+
+std::vector<float> CategoryStatistic::input_table() const {
+  std::vector<float> table;
+  std::ranges::copy(inputs_for(0, 0), std::back_inserter(table));
+  for (std::size_t i = 0; i < keys.size(); ++i)
+    std::ranges::copy(inputs_for(sums[i], counts[i]), std::back_inserter(table));
+  return table;
+}
+
 Shape input_shape(const Encoding& encoding) {
   if (encoding.source == Source::pixels) return encoding.pixel_shape;
   int width = 0;
-  for (const Feature& feature : encoding.features) width += feature.embedded() ? 1 : feature.width();
-  return {width};
+  for (const Feature& feature : encoding.features) width += feature.width() + (feature.has_code() ? 1 : 0);
+  return {width + CategoryStatistic::kWidth * static_cast<int>(encoding.statistics.size())};
 }
 
 Network with_embeddings(const Network& network, const Encoding& encoding) {
   std::vector<Embedding> embeddings;
   for (const Feature& feature : encoding.features) {
-    if (feature.embedded()) embeddings.push_back({static_cast<int>(feature.levels.size()) + 1, feature.embedding_size});
+    if (feature.has_code()) embeddings.push_back({feature.codes(), feature.embedding_size});
   }
   if (embeddings.empty() || (!network.empty() && network.layers().front().kind == LayerKind::embed)) return network;
   std::vector<Layer> all = network.layers();

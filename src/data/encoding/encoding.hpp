@@ -2,6 +2,8 @@
 // data, saved in every model file and walked by the exporters, so the formulas here never change.
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -31,8 +33,9 @@ inline constexpr int kEncodingVersion = 2;
 /// A category gives one input for each of `levels`, `gain` for its own and 0 for the rest, and then
 /// the same mark for a gap. An unseen category gives zeros.
 ///
-/// An embedded category gives nothing in its place. It gives one input after those of all other
-/// features: 1 + its index in `levels`, or 0 for a gap or an unseen category.
+/// An embedded category gives nothing in its place. It gives a code: 1 + its index in `levels`, or 0 for a gap or an
+/// unseen category. A number with an `embedding_size` gives a code too: how many of its `edges`, but for the last, lie
+/// below it. The codes are a row's last inputs, after those of all features and statistics.
 struct Feature {
   std::string name;
   ColumnKind kind = ColumnKind::number;  ///< Never identifier or text.
@@ -52,12 +55,46 @@ struct Feature {
   bool boolean = false;  ///< A number that was yes and no, or true and false. Any other word is a gap.
 
   std::vector<std::string> levels;
-  int embedding_size = 0;  ///< Positive for an embedded category.
+  int embedding_size = 0;  ///< Positive for a feature that gives a code.
 
-  [[nodiscard]] bool embedded() const { return embedding_size > 0; }
+  [[nodiscard]] bool has_code() const { return embedding_size > 0; }
+  [[nodiscard]] bool embedded() const { return has_code() && kind == ColumnKind::category; }
+  /// How many different ones it can give.
+  [[nodiscard]] int codes() const;
   /// The inputs that it gives in its place.
   [[nodiscard]] int width() const;
   bool operator==(const Feature&) const = default;
+};
+
+/// What the training rows say of each category of a feature, or of each pair of two features' categories. It gives
+/// two inputs, after those of all features. With the `sums` and `counts` beside a row's key, or else zeros, they are
+///   - m / sqrt(1 + m^2 / 9), where m = sum / (count + 2) / mean_scale;
+///   - (log(1 + count) - count_center) / count_scale.
+struct CategoryStatistic {
+  static constexpr int kWidth = 2;
+
+  /// With one feature, a row's key is its code. With two, it is the first's code times the second's `codes()`, plus
+  /// the second's code.
+  std::vector<int> features;
+  std::vector<std::int64_t> keys;  ///< Rising.
+  std::vector<double> sums;        ///< Of the standardised target.
+  std::vector<int> counts;
+  double mean_scale = 1;
+  double count_center = 0;
+  double count_scale = 1;
+
+  [[nodiscard]] std::array<float, kWidth> inputs_for(double sum, double count) const;
+  [[nodiscard]] std::array<float, kWidth> inputs_at(std::int64_t key) const;
+  /// The inputs for an unknown key, and then for each of `keys`.
+  [[nodiscard]] std::vector<float> input_table() const;
+  /// `code_of(feature)` is of one row.
+  template <class CodeOf>
+  [[nodiscard]] std::int64_t key_of(const std::vector<Feature>& all, CodeOf code_of) const {
+    std::int64_t key = 0;
+    for (const int feature : features) key = key * all[feature].codes() + code_of(feature);
+    return key;
+  }
+  bool operator==(const CategoryStatistic&) const = default;
 };
 
 /// For a target whose logarithm is learned: the network learns (log(value + shift) - center) / scale.
@@ -140,6 +177,7 @@ struct Encoding {
   std::vector<double> quantile_shifts;
   /// Only for signals, whose `pixel_shape` is channels x length and whose `pixels` are used as they are.
   std::vector<Channel> channels;
+  std::vector<CategoryStatistic> statistics;
 
   bool operator==(const Encoding&) const = default;
 };
@@ -147,7 +185,7 @@ struct Encoding {
 /// The shape of an encoded row.
 Shape input_shape(const Encoding& encoding);
 
-/// `network`, after an `embed` layer if some categories are embedded and it has none.
+/// `network`, after an `embed` layer if some features give codes and it has none.
 Network with_embeddings(const Network& network, const Encoding& encoding);
 
 /// What `Encoding::loss_argument` is to be: `given`, or the loss's usual one. Throws InputError if it does not suit.

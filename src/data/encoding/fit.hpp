@@ -11,10 +11,13 @@ namespace snapfit {
 
 /// How features are encoded. The defaults are the plain form: standardised numbers, one-hot categories.
 struct FeatureStyle {
-  bool robust = false;         ///< Centre on the median, divide by the interquartile range and clip softly.
-  int bins = 0;                ///< The most piecewise-linear bins for one number.
-  int most_bins = 0;           ///< The most for all numbers together.
-  bool follow_target = false;  ///< Add bins where the target jumps, and stress the numbers that make it zigzag.
+  /// Centre on the median, divide by the interquartile range and clip softly, but not along a date with a trend.
+  bool robust = false;
+  /// The most piecewise-linear bins for one number. One that makes the target zigzag gets more, and a larger gain.
+  int bins = 0;
+  float bin_gain = 1;
+  int embed_numbers = 0;  ///< The size of a learned vector for each bin.
+  int statistics = 0;     ///< 1 for those of each large category, and 2 for their pairs' too.
   int most_one_hot = 256;      ///< A column with more categories is embedded.
 };
 
@@ -42,6 +45,9 @@ Encoding fit_encoding(const Dataset& data, const EncodingOptions& options, std::
 /// `encoding` for further training on `data`. It keeps its scaling, which the weights depend on. Its ranges widen, and
 /// a column that never varied before gets its effect. `notify` hears of rows that the scaling does not suit.
 Encoding continued(Encoding encoding, const Dataset& data, const Notify& notify);
+
+/// The columns that have enough different numbers for bins.
+std::size_t count_binned_columns(const Dataset& data);
 
 /// Throws InputError if every column was set aside.
 void check_has_features(const Dataset& data);

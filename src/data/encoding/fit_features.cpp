@@ -6,6 +6,7 @@
 #include "core/format.hpp"
 #include "core/limits.hpp"
 #include "core/parallel.hpp"
+#include "data/encoding/category_statistics.hpp"
 #include "data/encoding/columns.hpp"
 #include "data/encoding/fit_parts.hpp"
 #include "data/encoding/missing.hpp"
@@ -119,12 +120,6 @@ void fit_category(const Column& column, std::span<const u32> rows, int most_one_
   feature.levels.erase(std::unique(feature.levels.begin(), feature.levels.end()), feature.levels.end());
 }
 
-/// `style` with its bins shared among `numbers` columns.
-FeatureStyle thinned(FeatureStyle style, std::size_t numbers) {
-  style.bins = std::min(style.bins, static_cast<int>(style.most_bins / std::max<std::size_t>(1, numbers)));
-  return style;
-}
-
 /// Whether `value_at(row)` gives more than two numbers, and so would take bins.
 template <class ValueAt>
 bool takes_bins(std::size_t rows, ValueAt value_at) {
@@ -140,11 +135,6 @@ template <class T>
 std::vector<Feature> fit_array(const Array& array, const EncodingOptions& options, std::span<const u32> rows) {
   const auto* values = static_cast<const T*>(array.data.get());
   const std::size_t width = array.width();
-  std::size_t binned = 0;
-  for (std::size_t i = 0; options.style.bins > 0 && i < width; ++i) {
-    binned += takes_bins(array.rows, [&](std::size_t row) { return values[row * width + i]; }) ? 1 : 0;
-  }
-  const FeatureStyle style = thinned(options.style, binned);
 
   // Neighbouring columns share cache lines, so a few are gathered in each pass over the rows.
   const std::size_t group = std::clamp<std::size_t>((1 << 21) / array.rows, 1, 16);
@@ -158,7 +148,7 @@ std::vector<Feature> fit_array(const Array& array, const EncodingOptions& option
     });
     for (std::size_t i = 0; i < columns.size(); ++i) {
       features[first + i].name = formatted("column_{}", first + i + 1);
-      fit_number(columns[i], style, options.version, features[first + i]);
+      fit_number(columns[i], options.style, options.version, features[first + i]);
     }
   });
   return features;
@@ -228,14 +218,10 @@ Feature fit_column(const Column& column, std::span<const u32> rows, const Featur
 
 void fit_table(const Dataset& data, const EncodingOptions& options, std::span<const u32> rows, Encoding& encoding) {
   const std::vector<const Column*> columns = learnable_columns(data);
-  const FeatureStyle style =
-      thinned(options.style, std::ranges::count_if(columns, [](const Column* column) {
-                return takes_bins(column->numbers.size(), [&](std::size_t row) { return column->numbers[row]; });
-              }));
   std::vector<Feature>& features = encoding.features;
   features.resize(columns.size());
   parallel_for(columns.size(), threads_for(data.rows() * columns.size(), options.threads),
-               [&](std::size_t i) { features[i] = fit_column(*columns[i], rows, style, options.version); });
+               [&](std::size_t i) { features[i] = fit_column(*columns[i], rows, options.style, options.version); });
 
   constexpr int kWorthEmbedding = 32;
   while (input_shape(encoding).front() > kMostInputs) {
@@ -247,7 +233,33 @@ void fit_table(const Dataset& data, const EncodingOptions& options, std::span<co
   }
 }
 
+/// Comes after the edges and their gains have followed the target.
+void finish_bins(const FeatureStyle& style, Encoding& encoding) {
+  for (Feature& feature : encoding.features) {
+    if (feature.edges.empty()) continue;
+    feature.bin_gain *= style.bin_gain;
+    feature.embedding_size = style.embed_numbers;
+  }
+}
+
 }  // namespace
+
+std::size_t count_binned_columns(const Dataset& data) {
+  if (data.array.shape.empty()) {
+    return std::ranges::count_if(data.columns, [](const Column& column) {
+      return column.kind <= ColumnKind::date &&
+             takes_bins(column.numbers.size(), [&](std::size_t row) { return column.numbers[row]; });
+    });
+  }
+  const Array array = with_gaps(data.array, MissingValues(data.overrides.missing));
+  const std::size_t width = array.width();
+  return visit_values(array, [&](auto values) {
+    std::size_t count = 0;
+    for (std::size_t i = 0; i < width; ++i)
+      count += takes_bins(array.rows, [&](std::size_t row) { return values[row * width + i]; }) ? 1 : 0;
+    return count;
+  });
+}
 
 void check_has_features(const Dataset& data) {
   const auto is_used = [](const Column& column) { return column.kind <= ColumnKind::date; };
@@ -284,7 +296,7 @@ void fit_features(const Dataset& data, const EncodingOptions& options, std::span
   const Array array = with_gaps(data.array, MissingValues(data.overrides.missing));
   encoding.features =
       visit_values(array, [&]<class T>(std::span<const T>) { return fit_array<T>(array, options, rows); });
-  spare_embedded_values(options.network, encoding.features);
+  if (options.style.embed_numbers == 0) spare_embedded_values(options.network, encoding.features);
 }
 
 Encoding fit_encoding(const Dataset& data, const EncodingOptions& options, std::span<const u32> rows) {
@@ -295,8 +307,11 @@ Encoding fit_encoding(const Dataset& data, const EncodingOptions& options, std::
   if (!options.offset.empty()) set_offset(options.offset, encoding);
   fit_targets(data, options, rows, encoding);
   fit_transforms(data, options, rows, encoding);
-  if (options.style.follow_target) follow_target(data, options, rows, encoding);
-  if (options.style.follow_target && options.version > 1) follow_trends(data, rows, encoding);
+  if (encoding.source == Source::pixels) return encoding;
+  if (options.style.bins > 0) follow_target(data, options, rows, encoding);
+  if (options.style.robust && options.version > 1) follow_trends(data, rows, encoding);
+  finish_bins(options.style, encoding);
+  fit_statistics(data, options, rows, encoding);
   return encoding;
 }
 

@@ -14,7 +14,13 @@ void fit_features(const Dataset& data, const EncodingOptions& options, std::span
 /// Fills the rest.
 void fit_targets(const Dataset& data, const EncodingOptions& options, std::span<const u32> rows, Encoding& encoding);
 
-/// Refines the bins of a finished encoding, if it has one numeric target or two classes.
+/// Whether there is one numeric target, or two classes.
+bool has_scalar_target(const Encoding& encoding);
+
+/// Such a target on `rows`, clipped so that a few outliers cannot pass for a pattern, and standardised.
+std::vector<double> standard_target(const Dataset& data, const Encoding& encoding, const std::vector<u32>& rows);
+
+/// Refines the bins of a finished encoding, if it has a scalar target.
 void follow_target(const Dataset& data, const EncodingOptions& options, std::span<const u32> rows, Encoding& encoding);
 
 /// Stresses the trend of each date along which a target rises or falls, so that forecasts go on with it.

@@ -17,7 +17,30 @@ namespace {
 
 constexpr int kMostSteps = 32;
 
-/// The target on `rows`, clipped so that a few outliers cannot pass for jumps, and standardised.
+double array_value(const Array& array, std::size_t index) {
+  if (array.type == ElementType::f32) return static_cast<const float*>(array.data.get())[index];
+  return static_cast<const double*>(array.data.get())[index];
+}
+
+void refine(const Steps& steps, Feature& feature) {
+  // Seasons and daily peaks stay below the least stress. They are learned well as they are.
+  constexpr double kLeastStress = 2;
+  constexpr double kMostStress = 16;
+  const double stress = std::min(1 + steps.zigzag / 3, kMostStress);
+  if (stress < kLeastStress) return;
+  std::vector<double>& edges = feature.edges;
+  edges.insert(edges.end(), steps.edges.begin(), steps.edges.end());
+  std::ranges::sort(edges);
+  edges.erase(std::unique(edges.begin(), edges.end()), edges.end());
+  feature.bin_gain = stress / std::sqrt(edges.size() - 1);
+}
+
+}  // namespace
+
+bool has_scalar_target(const Encoding& encoding) {
+  return encoding.targets.size() == 1 && encoding.task != Task::multilabel && encoding.targets[0].classes.size() <= 2;
+}
+
 std::vector<double> standard_target(const Dataset& data, const Encoding& encoding, const std::vector<u32>& rows) {
   const Column& column = data.targets.front();
   std::vector<double> target;
@@ -39,29 +62,8 @@ std::vector<double> standard_target(const Dataset& data, const Encoding& encodin
   return target;
 }
 
-double array_value(const Array& array, std::size_t index) {
-  if (array.type == ElementType::f32) return static_cast<const float*>(array.data.get())[index];
-  return static_cast<const double*>(array.data.get())[index];
-}
-
-void refine(const Steps& steps, Feature& feature) {
-  // Seasons and daily peaks stay below the least stress. They are learned well as they are.
-  constexpr double kLeastStress = 2;
-  constexpr double kMostStress = 16;
-  const double stress = std::min(1 + steps.zigzag / 3, kMostStress);
-  if (stress < kLeastStress) return;
-  std::vector<double>& edges = feature.edges;
-  edges.insert(edges.end(), steps.edges.begin(), steps.edges.end());
-  std::ranges::sort(edges);
-  edges.erase(std::unique(edges.begin(), edges.end()), edges.end());
-  feature.bin_gain = stress / std::sqrt(edges.size() - 1);
-}
-
-}  // namespace
-
 void follow_target(const Dataset& data, const EncodingOptions& options, std::span<const u32> rows, Encoding& encoding) {
-  if (encoding.targets.size() != 1 || encoding.task == Task::multilabel || encoding.targets[0].classes.size() > 2)
-    return;
+  if (!has_scalar_target(encoding)) return;
   std::vector<u32> sample = sample_of(rows.empty() ? data.rows() : rows.size());
   for (u32& row : sample) row = rows.empty() ? row : rows[row];
   const std::vector<double> target = standard_target(data, encoding, sample);

@@ -49,6 +49,17 @@ void feature_fields(SomeFeature& feature, Field field) {
   field("embedding_size", feature.embedding_size, kDefault.embedding_size);
 }
 
+template <class SomeStatistic, class Field>
+void statistic_fields(SomeStatistic& statistic, Field field) {
+  field("features", statistic.features);
+  field("keys", statistic.keys);
+  field("sums", statistic.sums);
+  field("counts", statistic.counts);
+  field("mean_scale", statistic.mean_scale);
+  field("count_center", statistic.count_center);
+  field("count_scale", statistic.count_scale);
+}
+
 template <class SomeOverrides, class Field>
 void override_fields(SomeOverrides& overrides, Field field) {
   field("categorical", overrides.categorical);
@@ -131,6 +142,17 @@ class Fields {
     fields.finish();
   }
 
+  static void read(const Json& json, std::int64_t& key) {
+    require(json.is_number_integer(), "a key is not a whole number");
+    json.get_to(key);
+  }
+
+  static void read(const Json& json, CategoryStatistic& statistic) {
+    Fields fields(json);
+    statistic_fields(statistic, [&](const char* key, auto& value) { read(fields.at(key), value); });
+    fields.finish();
+  }
+
   static void read(const Json& json, std::optional<Pixels>& pixels) {
     Fields fields(json);
     pixels = Pixels{.scale = fields.choice<PixelScale>("scale", kPixelScales)};
@@ -203,13 +225,30 @@ void check_feature(const Feature& feature, Source source) {
               std::ranges::adjacent_find(feature.edges, std::greater_equal()) == feature.edges.end(),
           "a feature's edges do not rise");
   require(std::ranges::all_of(feature.periods, [](double period) { return period > 0; }), "a period is not positive");
+  require(feature.embedding_size <= limits::kLayerUnits, "an embedding is too large");
   if (feature.kind != ColumnKind::category)
-    return require(feature.levels.empty() && !feature.embedded(), "a number has categories");
+    return require(feature.levels.empty() && !(feature.has_code() && feature.edges.empty()), "a number has categories");
   require(source == Source::table && feature.edges.empty() && feature.periods.empty(),
           "a category has a number's fields");
   require(feature.levels.size() <= limits::kEmbeddedCategories, "a feature has too many categories");
-  require(feature.embedding_size <= limits::kLayerUnits, "an embedding is too large");
   require(all_differ(feature.levels), "a category is listed twice");
+}
+
+void check_statistic(const CategoryStatistic& statistic, const std::vector<Feature>& features) {
+  const auto is_category = [&](int i) { return i < std::ssize(features) && features[i].kind == ColumnKind::category; };
+  require(!statistic.features.empty() && statistic.features.size() <= 2 &&
+              std::ranges::all_of(statistic.features, is_category),
+          "a statistic is not of one or two categories");
+  const std::vector<std::int64_t>& keys = statistic.keys;
+  require(!keys.empty() && keys.front() > 0 && std::ranges::adjacent_find(keys, std::greater_equal()) == keys.end() &&
+              keys.back() <= statistic.key_of(features, [&](int i) { return features[i].codes() - 1; }),
+          "a statistic's keys do not rise, or are out of range");
+  require(statistic.sums.size() == keys.size() && statistic.counts.size() == keys.size(),
+          "a statistic's lists differ in length");
+  const auto is_modest = [](double value) { return std::abs(value) <= kLargestInput * kLargestInput; };
+  require(std::min(statistic.mean_scale, statistic.count_scale) >= 1 / kLargestInput &&
+              is_modest(statistic.count_center) && std::ranges::all_of(statistic.sums, is_modest),
+          "a statistic's values are out of range");
 }
 
 void check_inputs(const Encoding& encoding) {
@@ -226,7 +265,11 @@ void check_inputs(const Encoding& encoding) {
   for (const int size : encoding.pixel_shape) width *= size;
   for (const Feature& feature : encoding.features) {
     check_feature(feature, encoding.source);
-    width += feature.embedded() ? 1 : feature.width();
+    width += feature.width() + (feature.has_code() ? 1 : 0);
+  }
+  for (const CategoryStatistic& statistic : encoding.statistics) {
+    check_statistic(statistic, encoding.features);
+    width += CategoryStatistic::kWidth;
   }
   require(width >= 1 && width <= limits::kValuesPerRow, "its rows are empty or too wide");
   require(all_differ(names_of(encoding.features)), "a feature is listed twice");
@@ -293,6 +336,7 @@ Encoding read_encoding(std::string_view text) {
   Fields::read(fields.at("outputs"), encoding.outputs);
   if (json.contains("offset")) Fields::read(fields.at("offset"), encoding.offset.emplace());
   fields.optional("quantile_shifts", encoding.quantile_shifts);
+  fields.optional("statistics", encoding.statistics);
   fields.finish();
   check_inputs(encoding);
   check_outputs(encoding);
@@ -328,6 +372,10 @@ std::string encoding_to_json(const Encoding& encoding) {
   if (encoding.offset) json["offset"] = *encoding.offset;
   if (!encoding.quantile_shifts.empty()) json["quantile_shifts"] = encoding.quantile_shifts;
   for (const Feature& feature : encoding.features) json["features"].push_back(write_feature(feature));
+  for (const CategoryStatistic& statistic : encoding.statistics) {
+    Json& fields = json["statistics"].emplace_back();
+    statistic_fields(statistic, [&](const char* key, const auto& value) { fields[key] = value; });
+  }
   for (const Target& target : encoding.targets) {
     json["targets"].push_back(target.classes.empty()
                                   ? Json{{"name", target.name}, {"center", target.center}, {"scale", target.scale}}

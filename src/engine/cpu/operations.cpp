@@ -79,7 +79,7 @@ void Operations::gather(const Samples& samples, i64 first, i64 count) {
     } else if (samples.type == ElementType::u8) {
       kernels_.scale_pixels(static_cast<const u8*>(row), extent.size(), values);
     } else {
-      std::copy_n(static_cast<const float*>(row), extent.size(), values);
+      samples.write_inputs(sample_rows_[i], values);
     }
   }
 }

@@ -44,9 +44,15 @@ Operations::BoundBody Operations::bind(const Node& node, std::size_t capacity) c
 void Operations::load(const Pass& pass, const Samples& samples, std::span<const u32> rows) {
   pass_ = pass;
   rows_ = static_cast<int>(rows.size());
-  const std::size_t bytes = samples.row_bytes();
+  const std::size_t bytes = samples.expansion ? samples.width * sizeof(float) : samples.row_bytes();
   gathered_.resize(rows.size() * bytes);
-  for (std::size_t i = 0; i < rows.size(); ++i) std::memcpy(&gathered_[i * bytes], samples.row(rows[i]), bytes);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (samples.expansion) {
+      samples.write_inputs(rows[i], reinterpret_cast<float*>(&gathered_[i * bytes]));
+    } else {
+      std::memcpy(&gathered_[i * bytes], samples.row(rows[i]), bytes);
+    }
+  }
   runner_.upload(features_, gathered_.data(), gathered_.size());
   runner_.run(
       LoadBatch{features_, samples.type, graph_.input, rows_, pass.augment, pass.settings.seed, pass.step, batch_});

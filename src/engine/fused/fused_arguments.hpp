@@ -1,6 +1,7 @@
 // What the host hands to the fused kernels.
 #pragma once
 
+#include "core/expansion.hpp"
 #include "core/batching.hpp"
 #include "core/dropout.hpp"
 #include "core/optimizer.hpp"
@@ -124,6 +125,7 @@ struct Packing {
   Chain chain;  ///< What comes before the first layer.
   int exact;    ///< The last so many features stay in fp32.
   char* packed;
+  ExpansionView expansion{};
 };
 
 /// Some of a data set's rows, or of a member's validation rows.

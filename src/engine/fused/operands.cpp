@@ -5,7 +5,9 @@
 namespace snapfit::fused {
 
 Operands::Operands(const Gpu& gpu, const Job& job, const Problem& problem, std::size_t step_rows, std::size_t steps)
-    : gpu_(gpu), job_(job), problem_(problem) {
+    : gpu_(gpu), job_(job), problem_(problem),
+ training_expansion_(job.data, gpu.context(), gpu.stream()),
+ validation_expansion_(job.validation, gpu.context(), gpu.stream()) {
   const std::size_t row_bytes = problem.program.row_bytes();
   const Chain& chain = problem.program.input_chain;
   const bool varies =
@@ -37,19 +39,21 @@ void Operands::pack_whole() const {
 
 const char* Operands::pack_batches(const gpu::DeviceRows& rows, const Agenda& agenda, const Teams& teams) const {
   gpu_.prepare("pack_batches", 32 * agenda.rows(teams.count),
-               PackBatchesArguments{packing(rows, job_.data, scratch_), agenda, teams, job_.augment});
+               PackBatchesArguments{packing(rows.features, job_.data, scratch_.as<char>()), agenda, teams, job_.augment});
   return scratch_.as<char>();
 }
 
 const char* Operands::pack_range(const gpu::DeviceRows& rows, const RowRange& range,
                                  const gpu::DeviceMember* member) const {
   gpu_.prepare("pack_rows", 32 * range.count,
-               PackRowsArguments{packing(rows, job_.validation, scratch_), range, member});
+               PackRowsArguments{packing(rows.features, job_.validation, scratch_.as<char>()), range, member});
   return scratch_.as<char>();
 }
 
-Packing Operands::packing(const gpu::DeviceRows& rows, const Samples& samples, const gpu::Buffer& buffer) const {
-  return problem_.program.packing(rows.features, samples.type, problem_.precision, buffer.as<char>());
+Packing Operands::packing(const void* features, const Samples& samples, char* packed) const {
+  Packing packing = problem_.program.packing(features, samples.type, problem_.precision, packed);
+  packing.expansion = (&samples == &job_.data ? training_expansion_ : validation_expansion_).view();
+  return packing;
 }
 
 void Operands::pack_from_host(const Samples& samples, const gpu::Buffer& buffer) const {
@@ -62,7 +66,7 @@ void Operands::pack_from_host(const Samples& samples, const gpu::Buffer& buffer)
     char* packed = buffer.as<char>() + first * program.row_bytes();
     const RowRange range{0, static_cast<i64>(count)};
     gpu_.prepare("pack_rows", 32 * range.count,
-                 PackRowsArguments{program.packing(piece.as(), samples.type, problem_.precision, packed), range});
+                 PackRowsArguments{packing(piece.as(), samples, packed), range});
   }
   gpu_.stream().synchronize();
 }

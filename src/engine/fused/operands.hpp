@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/fused/device.hpp"
+#include "engine/gpu/device_expansion.hpp"
 #include "engine/gpu/job_data.hpp"
 
 namespace snapfit::fused {
@@ -30,12 +31,14 @@ class Operands {
                                        const gpu::DeviceMember* member) const;
 
  private:
-  [[nodiscard]] Packing packing(const gpu::DeviceRows& rows, const Samples& samples, const gpu::Buffer& buffer) const;
+  [[nodiscard]] Packing packing(const void* features, const Samples& samples, char* packed) const;
   void pack_from_host(const Samples& samples, const gpu::Buffer& buffer) const;
 
   const Gpu& gpu_;
   const Job& job_;
   const Problem& problem_;
+  gpu::DeviceExpansion training_expansion_;
+  gpu::DeviceExpansion validation_expansion_;
   gpu::Buffer whole_training_;
   gpu::Buffer whole_validation_;
   gpu::Buffer scratch_;

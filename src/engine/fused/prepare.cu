@@ -107,7 +107,12 @@ SNAPFIT_DEVICE float input_value(const Packing& packing, i64 row, int feature, c
     const int moved = changes.jitter.source(pixel / extent.width, pixel % extent.width, extent.height, extent.width);
     source = moved < 0 ? -1 : feature - pixel + moved;
   }
-  ValueAndSlope input{source < 0 ? 0.F : feature_at(packing.features, packing.type, row * extent.size() + source)};
+  ValueAndSlope input{0};
+  if (packing.expansion.runs != nullptr) {
+    input.value = packing.expansion.input_at(packing.features, row, feature);
+  } else if (source >= 0) {
+    input.value = feature_at(packing.features, packing.type, row * extent.size() + source);
+  }
   for (int i = 0; i < packing.chain.count; ++i) {
     input = apply(packing.chain.links[i], input, changes.masks, changes.row_in_batch * extent.size() + feature);
   }

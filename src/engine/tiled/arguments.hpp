@@ -1,6 +1,7 @@
 // What the kernels other than products are told. Each struct names the kernel that takes it.
 #pragma once
 
+#include "core/expansion.hpp"
 #include "core/score.hpp"
 #include "engine/tiled/step_state.hpp"
 
@@ -275,6 +276,7 @@ struct Gather {
   Layout layout;
   Tensor tensor;
   Labels labels;
+  ExpansionView expansion{};
 };
 
 /// The shared memory that a gather takes for each of a block's rows.

@@ -26,6 +26,10 @@ SNAPFIT_DEVICE Octet read_features(const Gather& gather, const void* features, c
   const i64 start = i64{origin.row} * image.size();
   const auto read = [&](int feature) { return feature_at(features, gather.type, start + feature); };
   const int live = layout.extent.channels - site.channel;
+  if (gather.expansion.runs != nullptr) {
+    const int first = layout.feature(site, 0);
+    return octet_of([&](int i) { return i < live ? gather.expansion.input_at(features, origin.row, first + i) : 0.F; });
+  }
   const Jitter& jitter = origin.jitter;
   if (jitter.flip || jitter.down != 0 || jitter.right != 0) {
     return octet_of([&](int i) {

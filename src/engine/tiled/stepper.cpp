@@ -24,6 +24,8 @@ Stepper::Stepper(const Job& job, const Plan& plan, Capacity capacity, const Occu
       capacity_(capacity),
       stream_(stream),
       profiler_(profiler),
+      training_expansion_(job.data, context, stream),
+      validation_expansion_(job.validation, context, stream),
       arena_(&context, members),
       operations_(plan, capacity, occupancy, members, variant, context, stream),
       updater_(job, plan, operations_.space(), arena_, stream),
@@ -110,7 +112,7 @@ void Stepper::forward(const Cohort& cohort, const Roster& roster, u32 rows, cons
   const Workspace& space = operations_.space();
   operations_.begin({cohort.weights, roster, rows, Mode::training, update});
   profiler_.measure(Phase::forward, "batch", [&] {
-    LoadBatch load{.gather = {.type = job_.data.type, .labels = labels_},
+    LoadBatch load{.gather = {.type = job_.data.type, .labels = labels_, .expansion = training_expansion_.view()},
                    .cursor = cursor_,
                    .members = cohort.members,
                    .positions = positions_,
@@ -151,7 +153,7 @@ void Stepper::score(const Cohort& cohort, const Selection& selection, const gpu:
   Profiler unused(false, {});
   for (u32 first = 0; first < count; first += capacity_.inference) {
     operations_.begin({cohort.weights, roster, lesser(capacity_.inference, count - first)});
-    operations_.load(LoadRows{.gather = {.type = job_.validation.type, .labels = labels_},
+    operations_.load(LoadRows{.gather = {.type = job_.validation.type, .labels = labels_, .expansion = validation_expansion_.view()},
                               .rows = rows,
                               .first = first,
                               .members = rows.gathered ? nullptr : cohort.members});

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <vector>
 
+#include "engine/gpu/device_expansion.hpp"
 #include "engine/tiled/updater.hpp"
 
 namespace snapfit::tiled {
@@ -67,6 +68,8 @@ class Stepper {
   Capacity capacity_;
   gpu::Stream& stream_;
   Profiler& profiler_;
+  gpu::DeviceExpansion training_expansion_;
+  gpu::DeviceExpansion validation_expansion_;
   Arena arena_;
   Operations operations_;
   Updater updater_;

@@ -14,7 +14,7 @@ enum kind { NUMBER, BOOLEAN, ONE_HOT, EMBEDDED };
 
 struct feature {
   enum kind kind;
-  int marks_gaps;
+  int marks_gaps, has_code;
   long first, count; /* its edges in `cuts`, or its categories in `levels` */
   int periods;       /* in `cuts`, after its edges */
   int gaps;          /* the values that are gaps, after its periods or among its categories */
@@ -42,25 +42,58 @@ static float *encode_number(const struct feature *f, double x, float *out) {
   return out;
 }
 
-static void encode(const double *input, float *out) {
-  const long count = (long)(sizeof features / sizeof *features);
-  for (long i = 0; i < count; ++i) {
-    const struct feature *f = &features[i];
-    int gap = isnan(input[i]) != 0;
-    if (f->kind == EMBEDDED) continue;
-    if (f->kind != ONE_HOT) {
-      for (int j = 0; j < f->gaps; ++j) gap |= input[i] == cuts[f->first + f->count + f->periods + j];
-      out = encode_number(f, gap ? f->fill : input[i], out);
-    } else {
-      for (long level = 0; level < f->count; ++level) *out++ = input[i] == (double)level ? (float)f->gain : 0.0f;
-    }
-    if (f->marks_gaps) *out++ = (float)gap;
-  }
-  for (long i = 0; i < count; ++i) {
-    if (features[i].kind != EMBEDDED) continue;
-    *out++ = input[i] >= 0 && input[i] < (double)features[i].count ? (float)(input[i] + 1) : 0.0f;
-  }
+static int is_gap(const struct feature *f, double x) {
+  int gap = isnan(x) != 0;
+  for (int j = 0; f->kind == NUMBER && j < f->gaps; ++j) gap |= x == cuts[f->first + f->count + f->periods + j];
+  return gap;
 }
+
+static long code_of(const struct feature *f, double x) {
+  long below = 0;
+  if (f->kind == ONE_HOT || f->kind == EMBEDDED) return x >= 0 && x < (double)f->count ? (long)x + 1 : 0;
+  if (is_gap(f, x)) x = f->fill;
+  while (below + 1 < f->count && cuts[f->first + below] < x) ++below;
+  return below;
+}
+)";
+
+constexpr std::string_view kStatistics = R"(
+static float *encode_statistics(const double *input, float *out) {
+  for (long i = 0; i < (long)(sizeof statistics / sizeof *statistics); ++i) {
+    const struct statistic *s = &statistics[i];
+    long long key = code_of(&features[s->a], input[s->a]);
+    long low = s->first + 1, high = s->end, found = s->first;
+    if (s->b >= 0) key = key * (features[s->b].count + 1) + code_of(&features[s->b], input[s->b]);
+    while (low < high) {
+      const long middle = low + (high - low) / 2;
+      if (keys[middle] == key) found = middle;
+      if (keys[middle] < key) low = middle + 1; else high = middle;
+    }
+    *out++ = key_inputs[2 * found];
+    *out++ = key_inputs[2 * found + 1];
+  }
+  return out;
+}
+)";
+
+constexpr std::string_view kEncodeRow = R"(
+static void encode(const double *input, float *out) {{
+  const long count = (long)(sizeof features / sizeof *features);
+  for (long i = 0; i < count; ++i) {{
+    const struct feature *f = &features[i];
+    const int gap = is_gap(f, input[i]);
+    if (f->kind == EMBEDDED) continue;
+    if (f->kind != ONE_HOT) {{
+      out = encode_number(f, gap ? f->fill : input[i], out);
+    }} else {{
+      for (long level = 0; level < f->count; ++level) *out++ = input[i] == (double)level ? (float)f->gain : 0.0f;
+    }}
+    if (f->marks_gaps) *out++ = (float)gap;
+  }}
+{}  for (long i = 0; i < count; ++i) {{
+    if (features[i].has_code) *out++ = (float)code_of(&features[i], input[i]);
+  }}
+}}
 )";
 
 constexpr std::string_view kFindLevel = R"(
@@ -118,7 +151,7 @@ struct Tables {
     const std::vector<std::string> gap_texts =
         is_category ? missing.gap_texts_for(feature) : std::vector<std::string>();
     features.push_back(formatted(
-        "{{{}, {:d}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}}}", kind, feature.marks_gaps,
+        "{{{}, {:d}, {:d}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}}}", kind, feature.marks_gaps, feature.has_code(),
         is_category ? levels.size() : cuts.size(), is_category ? feature.levels.size() : feature.edges.size(),
         feature.periods.size(), gap_values.size() + gap_texts.size(), literal(feature.gain), literal(feature.fill),
         literal(feature.center), literal(feature.scale), literal(feature.soft_clip), literal(feature.bin_gain)));
@@ -131,6 +164,28 @@ struct Tables {
     for (const auto& [level, index] : by_bytes) levels.push_back(formatted("{{{}, {}}}", literal(level), index));
   }
 };
+
+/// Each statistic's entries start with the one for an unknown key.
+std::string statistics_code(const Encoding& encoding) {
+  if (encoding.statistics.empty()) return "";
+  std::vector<std::string> statistics;
+  std::vector<std::string> keys;
+  std::vector<float> inputs;
+  for (const CategoryStatistic& statistic : encoding.statistics) {
+    const std::vector<int>& features = statistic.features;
+    statistics.push_back(formatted("{{{}, {}, {}, {}}}", features.front(), features.size() > 1 ? features.back() : -1,
+                                   keys.size(), keys.size() + 1 + statistic.keys.size()));
+    keys.emplace_back("-1");
+    for (const std::int64_t key : statistic.keys) keys.push_back(std::to_string(key));
+    std::ranges::copy(statistic.input_table(), std::back_inserter(inputs));
+  }
+  return formatted(R"(
+static const struct statistic {{ long a, b, first, end; }} statistics[] = {};
+static const long long keys[] = {};
+static const float key_inputs[] = {};
+{})",
+                   braced(statistics), braced(keys), literals(inputs), kStatistics);
+}
 
 }  // namespace
 
@@ -167,6 +222,8 @@ std::string feature_code(const Encoding& encoding, const std::string& prefix) {
       "{}\n#define LARGEST_INPUT {}\nstatic const struct feature features[] = {};\nstatic const double cuts[] = "
       "{};\n{}",
       kFeatureType, literal(kLargestInput), braced(tables.features), literals(tables.cuts), kEncode);
+  code += statistics_code(encoding);
+  code += formatted(kEncodeRow, encoding.statistics.empty() ? "" : "  out = encode_statistics(input, out);\n");
   if (!has_categories(encoding)) return code;
   return code + formatted(R"(
 static const struct level {{ const char *text; long index; }} levels[] = {};

@@ -63,13 +63,24 @@ void add_number(const Feature& feature, int column, std::vector<InputFormula>& i
   }
 }
 
-std::vector<InputFormula> input_formulas(const std::vector<Feature>& features) {
-  std::vector<InputFormula> inputs;
-  std::vector<InputFormula> embedded;
-  for (int column = 0; column < std::ssize(features); ++column) {
-    const Feature& feature = features[column];
+void add_statistic(const CategoryStatistic& statistic, const std::vector<Feature>& features, Formulas& formulas) {
+  const std::vector<float> table = statistic.input_table();
+  const int last = statistic.features.back();
+  for (int input = 0; input < CategoryStatistic::kWidth; ++input) {
+    formulas.inputs.push_back({InputKind::lookup, statistic.features.front(), static_cast<double>(formulas.lookups.size()), static_cast<double>(last),
+                               statistic.features.size() > 1 ? features[last].codes() : 0.});
+    Lookup& lookup = formulas.lookups.emplace_back(Lookup{{statistic.keys.begin(), statistic.keys.end()}});
+    for (std::size_t i = input; i < table.size(); i += CategoryStatistic::kWidth) lookup.values.push_back(table[i]);
+  }
+}
+
+void add_inputs(const Encoding& encoding, Formulas& formulas) {
+  std::vector<InputFormula>& inputs = formulas.inputs;
+  std::vector<InputFormula> codes;
+  for (int column = 0; column < std::ssize(encoding.features); ++column) {
+    const Feature& feature = encoding.features[column];
     if (feature.embedded()) {
-      embedded.push_back({InputKind::scaled, column});
+      codes.push_back({InputKind::scaled, column});
       continue;
     }
     if (feature.kind != ColumnKind::category) add_number(feature, column, inputs);
@@ -78,9 +89,12 @@ std::vector<InputFormula> input_formulas(const std::vector<Feature>& features) {
           {.kind = InputKind::equals, .column = column, .a = static_cast<double>(code), .gain = feature.gain});
     }
     if (feature.marks_gaps) inputs.push_back({InputKind::gap, column});
+    if (!feature.has_code()) continue;
+    codes.push_back({InputKind::rank, column, static_cast<double>(formulas.lookups.size())});
+    formulas.lookups.push_back({{feature.edges.begin(), feature.edges.end() - 1}});
   }
-  inputs.insert(inputs.end(), embedded.begin(), embedded.end());
-  return inputs;
+  for (const CategoryStatistic& statistic : encoding.statistics) add_statistic(statistic, encoding.features, formulas);
+  inputs.insert(inputs.end(), codes.begin(), codes.end());
 }
 
 Division division_of(const Encoding& encoding) {
@@ -101,7 +115,6 @@ OutputKind output_kind(const Encoding& encoding) {
 Formulas formulas_of(const Model& model) {
   const Encoding& encoding = model.parts().encoding;
   Formulas formulas{.columns = column_formulas(encoding),
-                    .inputs = input_formulas(encoding.features),
                     .largest_input = kLargestInput,
                     .division = division_of(encoding),
                     .channels_last = encoding.pixels && encoding.pixels->channels_last,
@@ -109,6 +122,7 @@ Formulas formulas_of(const Model& model) {
                     .output = output_kind(encoding),
                     .least_probability = least_probability(),
                     .most_probability = most_probability()};
+  add_inputs(encoding, formulas);
   std::vector<Layer> used = model.network().layers();
   const bool ends_in_link =
       used.back() == layers::softmax() || (used.back() == layers::sigmoid() && formulas.output == OutputKind::sigmoid);

@@ -41,16 +41,27 @@ struct Blocks {
   Block one_hot;  ///< The code.
   Block embedded;
 
-  explicit Blocks(const std::vector<Feature>& features) {
+  std::vector<std::int64_t> columns;  ///< Each feature's, among the numbers or among the categories.
+  std::int64_t first_statistic = 0;
+  /// The features that are numbers with a code, and their codes' places.
+  std::vector<std::pair<std::size_t, std::int64_t>> ranked;
+
+  explicit Blocks(const Encoding& encoding) {
     std::int64_t categories = 0;
-    for (const Feature& feature : features) {
-      if (feature.kind == ColumnKind::category) {
-        add_category(feature, categories++);
-      } else {
-        add_number(feature, std::ssize(fills));
+    for (const Feature& feature : encoding.features) {
+      const bool is_category = feature.kind == ColumnKind::category;
+      columns.push_back(is_category ? categories++ : std::ssize(fills));
+      is_category ? add_category(feature, columns.back()) : add_number(feature, columns.back());
+    }
+    first_statistic = next_;
+    next_ += CategoryStatistic::kWidth * std::ssize(encoding.statistics);
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      if (encoding.features[i].embedded()) {
+        embedded.add(columns[i], next_++);
+      } else if (encoding.features[i].has_code()) {
+        ranked.emplace_back(i, next_++);
       }
     }
-    for (std::int64_t& place : embedded.places) place = next_++;
   }
 
  private:
@@ -70,7 +81,7 @@ struct Blocks {
   }
 
   void add_category(const Feature& feature, std::int64_t column) {
-    if (feature.embedded()) return embedded.add(column, 0);
+    if (feature.embedded()) return;
     for (int code = 1; code <= std::ssize(feature.levels); ++code) one_hot.add(column, next_++, code, 0, feature.gain);
     if (feature.marks_gaps) one_hot.add(column, next_++, kGapCode);
   }
@@ -81,7 +92,7 @@ struct Blocks {
 class FeatureWriter {
  public:
   FeatureWriter(GraphWriter& out, const Encoding& encoding, const MissingValues& missing)
-      : out_(out), blocks_(encoding.features) {
+      : out_(out), encoding_(encoding), blocks_(encoding) {
     std::size_t column = 0;
     for (const Feature& feature : encoding.features) {
       if (feature.kind == ColumnKind::category) continue;
@@ -105,6 +116,7 @@ class FeatureWriter {
     if (!blocks_.bins.empty()) add(blocks_.bins, bins(filled));
     if (!blocks_.waves.empty()) add(blocks_.waves, waves(filled));
     if (!blocks_.gaps.empty()) add(blocks_.gaps, out_.apply("Not", {out_.pick_columns(present, blocks_.gaps.columns)}));
+    for (const auto& [feature, place] : blocks_.ranked) add({.places = {place}}, rank(filled, feature));
     if (!offset_column_) return;
     const Value offsets = out_.pick_columns(out_.apply("Where", {present, given, number(NAN)}), {*offset_column_});
     exposures_ = out_.apply("Exp", {out_.apply("Sub", {offsets, number(blocks_.scaled.first[*offset_column_])})});
@@ -118,6 +130,11 @@ class FeatureWriter {
     }
     // The embed layer takes a gap's negative code for 0.
     if (!blocks_.embedded.empty()) add(blocks_.embedded, out_.pick_columns(codes, blocks_.embedded.columns));
+    std::int64_t place = blocks_.first_statistic;
+    for (const CategoryStatistic& statistic : encoding_.statistics) {
+      add({.places = {place, place + 1}}, statistic_inputs(codes, statistic));
+      place += CategoryStatistic::kWidth;
+    }
   }
 
   EncodedInputs finish() {
@@ -159,6 +176,25 @@ class FeatureWriter {
     return clip(out_.apply("Sub", {halves, number(1)}), 1);
   }
 
+  Value rank(const Value& filled, std::size_t feature) {
+    const std::vector<double>& edges = encoding_.features[feature].edges;
+    const Value is_below = out_.apply("Less", {out_.doubles({edges.begin(), edges.end() - 1}),
+                                               out_.pick_columns(filled, {blocks_.columns[feature]})});
+    return out_.apply("ReduceSum", {out_.cast(is_below, Type::f32), out_.integers({1})});
+  }
+
+  Value statistic_inputs(const Value& codes, const CategoryStatistic& statistic) {
+    Value key;
+    for (const int feature : statistic.features) {
+      const Value code = out_.apply("Max", {out_.pick_columns(codes, {blocks_.columns[feature]}), out_.integers({0})});
+      const Value factor = key.empty() ? "" : out_.integers({encoding_.features[feature].codes()});
+      key = key.empty() ? code : out_.apply("Add", {out_.apply("Mul", {key, factor}), code});
+    }
+    const Shape shape = {static_cast<int>(statistic.keys.size()) + 1, CategoryStatistic::kWidth};
+    const Value table = out_.tensor(statistic.input_table(), shape);
+    return out_.apply("Flatten", {out_.apply("Gather", {table, out_.find(key, statistic.keys)})});
+  }
+
   Value waves(const Value& filled) {
     const Block& block = blocks_.waves;
     const Value periods = out_.doubles(block.first);
@@ -168,6 +204,7 @@ class FeatureWriter {
   }
 
   GraphWriter& out_;
+  const Encoding& encoding_;
   Blocks blocks_;
   std::vector<std::vector<double>> missing_;  ///< Each has a value that is a gap for every number and date, or NaN.
   std::vector<Value> parts_;

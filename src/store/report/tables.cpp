@@ -61,8 +61,9 @@ std::string validation_rows_text(const TrainResult& result) {
   const std::string whose = members == 1                   ? ""
                             : result.members_have_own_rows ? "the members' mean, each on its own part of "
                                                            : "the members' mean on ";
-  return formatted("{}{}, which also chose the {}{}", whose.empty() ? "on " : whose,
+  return formatted("{}{}, which also chose the {}{}{}", whose.empty() ? "on " : whose,
                    counted(result.validation_basis.rows, "row"), members == 1 ? "epoch" : "epochs",
+                   result.mix.empty() ? "" : " and the mix",
                    result.model.summary().calibrated ? " and calibrated the quantiles" : "");
 }
 

@@ -127,6 +127,8 @@ std::vector<Option> hyper_parameters() {
                    &Given::dropout, &Settings::dropout),
       hyper_option({"patience", "N", validation, "Stop after N epochs without a better validation loss or metric"},
                    whole(1, limits::kEpochs), &Given::patience, &Hyper::patience),
+      hyper_option({"l1", "RATE", training, "Move each weight this times the learning rate towards zero in each step"},
+                   amount(), &Given::l1, &Settings::l1),
   };
 }
 
@@ -156,6 +158,21 @@ std::vector<Option> problem_options() {
           column(), &Given::offset),
       field_option({"freeze", "LAYERS", training, "Keep these layers' weights, such as 0,2 or 0..3", "", shared},
                    places(), &Given::freeze),
+      field_option({"drop-last", "", training, "Leave out an epoch's last batch if it is short", "", shared}, either(),
+                   &Given::drop_last),
+      field_option({"member-folds", "K", validation, "Validate each member on its own one of K folds", "", unused},
+                   whole(0, limits::kFolds), &Given::member_folds),
+      field_option({"scaling", "NAME", model, "Scale numbers by their median and quartiles, or mean and deviation"},
+                   either("robust", "standard"), &Given::robust_scaling),
+      field_option({"bins", "N", model, "Also spread each number over up to N bins"}, whole(0, limits::kBins),
+                   &Given::bins),
+      field_option({"bin-gain", "FACTOR", model, "Multiply the bins' inputs, so that they are learned sooner or later"},
+                   amount(), &Given::bin_gain),
+      field_option({"embed-numbers", "SIZE", model, "Learn a vector of this size for each bin of a number"},
+                   whole(0, limits::kBins), &Given::embed_numbers),
+      field_option({"category-statistics", "ORDER", model,
+                    "Add the count and mean target of large categories (1), and of their pairs too (2)"},
+                   whole(0, 2), &Given::category_statistics),
   };
 }
 

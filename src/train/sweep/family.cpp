@@ -1,6 +1,7 @@
 #include "train/sweep/family.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "train/baseline.hpp"
 #include "train/options/cautions.hpp"
@@ -14,6 +15,16 @@ constexpr std::size_t kMostStackedBytes = std::size_t{256} << 20;
 bool same_shape(const Design& a, const Design& b) {
   return a.network == b.network && input_shape(a.encoding) == input_shape(b.encoding) &&
          relative_scales(a.encoding).each == relative_scales(b.encoding).each;
+}
+
+bool same_rows(const Samples& a, const Samples& b) { return a.features == b.features && a.expansion == b.expansion; }
+
+/// Folds scale the same stored values each in its own way.
+void share_values(const Samples& earlier, Problem& problem) {
+  Samples& own = problem.data;
+  if (!own.expansion || own.row_bytes() != earlier.row_bytes()) return;
+  if (std::memcmp(own.features.get(), earlier.features.get(), own.rows * own.row_bytes()) != 0) return;
+  own.features = problem.validation.features = earlier.features;
 }
 
 template <class T = float, class Field>
@@ -37,10 +48,11 @@ void stack(std::vector<Fold>& folds) {
   const Problem& first = folds.front().problem;
   const std::size_t rows = first.data.rows;
   const auto fits = [&](const Fold& fold) { return same_shape(fold.problem.design, first.design); };
-  if (first.data.type != ElementType::f32 || folds.size() * rows * first.data.row_bytes() > kMostStackedBytes ||
-      first.data.features == folds.back().problem.data.features || !std::ranges::all_of(folds, fits)) {
+  if (first.data.type != ElementType::f32 || same_rows(first.data, folds.back().problem.data) ||
+      !std::ranges::all_of(folds, fits)) {
     return;
   }
+  for (Fold& fold : folds) static_cast<Samples&>(fold.problem.data) = expanded(fold.problem.data, 0);
   const std::size_t targets = objective_of(first.design.encoding).targets;
   const Samples samples{.rows = folds.size() * rows,
                         .width = first.data.width,
@@ -60,7 +72,7 @@ void stack(std::vector<Fold>& folds) {
 }  // namespace
 
 bool can_share_job(const Fold& a, const Fold& b) {
-  return a.problem.data.features == b.problem.data.features && a.problem.data.targets == b.problem.data.targets &&
+  return same_rows(a.problem.data, b.problem.data) && a.problem.data.targets == b.problem.data.targets &&
          same_shape(a.problem.design, b.problem.design);
 }
 
@@ -87,7 +99,13 @@ Family::Family(const std::string& model, const Dataset& data, TrainOptions optio
 }
 
 Recipe Family::recipe_for(const TrainOptions& options) const {
-  return own_.empty() ? preset_recipe(preset_, data_, options) : plain_recipe(own_);
+  if (!own_.empty()) return plain_recipe(own_);
+  Recipe recipe = preset_recipe(preset_, data_, options, encoding_version_);
+  if (!recipe.variants.empty()) {
+    fail("{} {} tries its own settings, so a sweep cannot vary them: sweep {} balanced", "preset"_option, preset_,
+         "preset"_option);
+  }
+  return recipe;
 }
 
 Design Family::design_on(const RowSubset& rows) const {
@@ -105,16 +123,20 @@ std::vector<Split> Family::choose_splits(std::optional<int> folds) const {
 }
 
 void Family::encode_folds(std::vector<Design> designs, const std::vector<Split>& splits) {
+  const Encoding first = designs.front().encoding;
+  const bool stacks = designs.size() * data_.rows() * designs.front().graph.input.size() * sizeof(float) <= kMostStackedBytes;
+  const Encoding* like = designs.size() > 1 && !stacks ? &first : nullptr;
   for (std::size_t i = 0; i < designs.size(); ++i) {
-    const RowSubset& held = splits[i].validation_rows;
-    const bool as_first = i > 0 && designs[i].encoding == design().encoding;
-    Problem problem =
-        as_first ? folds_.front().problem : make_problem(std::move(designs[i]), data_, options_, held != nullptr);
+    const auto& [rows, held] = splits[i];
+    const bool as_first = i > 0 && designs[i].encoding == first;
+    Problem problem = as_first ? folds_.front().problem
+                               : make_problem(std::move(designs[i]), data_, rows, options_, held != nullptr, like);
+    if (like != nullptr && i > 0) share_values(folds_.front().problem.data, problem);
     std::vector<double> baseline = fit_baseline(problem.design.encoding, problem.data, splits[i].rows, data_.weights);
     folds_.push_back({std::move(problem), splits[i], std::move(baseline)});
     check_metric(folds_.back().validation(), options_.metric);
   }
-  stack(folds_);
+  if (stacks) stack(folds_);
 }
 
 Hyper Family::hyper_for(const TrainOptions& alone) {
@@ -126,7 +148,7 @@ Hyper Family::hyper_for(const TrainOptions& alone) {
 }
 
 Fold Family::whole() const {
-  Fold all{make_problem(design_on(nullptr), data_, options_, false)};
+  Fold all{make_problem(design_on(nullptr), data_, nullptr, options_, false)};
   all.baseline = fit_baseline(all.problem.design.encoding, all.problem.data, nullptr, data_.weights);
   return all;
 }

@@ -15,7 +15,7 @@
 #include "train/run_monitor.hpp"
 #include "train/scores.hpp"
 #include "train/sweep/folder.hpp"
-#include "train/sweep/greedy.hpp"
+#include "train/greedy.hpp"
 #include "train/sweep/grid.hpp"
 #include "train/sweep/plan.hpp"
 #include "train/sweep/wave.hpp"
@@ -303,7 +303,9 @@ class Sweep {
       members.push_back(member);
       weights.push_back(&ledger_.weights(member));
     }
-    const GreedyChoice choice = pick_greedily(plan_.family(best).folds(), weights, *options_.ensemble, ledger_.metric(),
+    std::vector<ValidationRows> folds;
+    for (const Fold& fold : plan_.family(best).folds()) folds.push_back(fold.validation());
+    const GreedyChoice choice = pick_greedily(folds, weights, *options_.ensemble, ledger_.metric(),
                                               scoring_runtime_for(*result_.best));
     for (const std::size_t pick : choice.picks) result_.ensemble_members.push_back(members[pick]);
     if (choice.picks.size() == 1 && options_.ensemble > 1 && options_.train.notify) {

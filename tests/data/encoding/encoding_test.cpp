@@ -70,7 +70,7 @@ TEST(Encoding, PlainFormStandardisesAndMarksGaps) {
 
 TEST(Encoding, RichFormClipsAndBins) {
   const Encoding encoding =
-      fit_encoding(table({numbers("n", {0, 1, 2, 3, 4})}), {.style = {.robust = true, .bins = 4, .most_bins = 4}});
+      fit_encoding(table({numbers("n", {0, 1, 2, 3, 4})}), {.style = {.robust = true, .bins = 4}});
   const Samples samples = encode_features(encoding, table({numbers("n", {2.75, 1e300, -1e300})}));
   expect_row(samples, 0, {0.375F / std::sqrt(1 + 0.375F * 0.375F / 9), 0.5, 0.5, 0.25, -0.5});
   expect_row(samples, 1, {3, 0.5, 0.5, 0.5, 0.5});
@@ -94,9 +94,8 @@ TEST(Encoding, AZigzagGetsEdgesAtItsJumpsAndLargerInputs) {
     noise.numbers.push_back(row * 37 % 101);
   }
   const Dataset data = table({counting("x", kRows), noise}, {target});
-  EncodingOptions options{.style = {.robust = true, .bins = 4, .most_bins = 8}};
-  const Encoding blind = fit_encoding(data, options);
-  options.style.follow_target = true;
+  const EncodingOptions options{.style = {.robust = true, .bins = 4}};
+  const Encoding blind = fit_encoding(table(data.columns, {counting("y", kRows)}), options);
   const Encoding guided = fit_encoding(data, options);
   EXPECT_EQ(guided.features[0].edges, (std::vector<double>{0, 250, 332, 333, 500, 750, 776, 777, 999}));
   EXPECT_GT(guided.features[0].bin_gain * std::sqrt(8), 2);
@@ -246,7 +245,7 @@ Encoding varied_encoding() {
   const Dataset data = table(
       {date, words("c\"\n", {"ü", "b", "b", ""}), words("e", {"p", "q", "r", "r"}), words("b", {"y", "n", "n", "y"})});
   return fit_encoding(
-      data, {.style = {.robust = true, .bins = 8, .most_bins = 8, .most_one_hot = 2}, .quantiles = {0.1F, 0.7F}});
+      data, {.style = {.robust = true, .bins = 8, .embed_numbers = 2, .most_one_hot = 2}, .quantiles = {0.1F, 0.7F}});
 }
 
 TEST(EncodingJson, ComesBackExactly) {

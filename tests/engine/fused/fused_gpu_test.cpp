@@ -364,7 +364,7 @@ std::vector<Variant> variants() {
        {.precision = Precision::fp16}},
       {"Streamed",
        any,
-       {"members", "pixels", "dropout", "full_batch", "embedding"},
+       {"members", "pixels", "dropout", "full_batch", "embedding", "thresholded_table"},
        {.streaming = Streaming::overlapped}},
   };
 }

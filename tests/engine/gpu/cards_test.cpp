@@ -37,6 +37,7 @@ std::vector<PresetJob> preset_jobs() {
       large = {Array::own(std::vector<u8>(16384 * data.array.width()), shape), std::vector<int>(16384)};
     for (const std::string& preset : presets) {
       if (shape.empty() && (preset == "cnn" || preset == "resnet9")) continue;
+      if (!shape.empty() && (preset == "best" || preset == "balanced")) continue;
       const Recipe recipe = preset_recipe(preset, large, {});
       const RunSetup setup = set_up(recipe, {}, {data, data}, {});
       Job job = make_job(setup.problem, setup.trainees, {});

@@ -89,7 +89,8 @@ SNAPFIT_SHARED void with_optimizer(Update update, Loop loop) {
     });
   };
   rules::All::with(update.rule.kind, [&](auto rule) SNAPFIT_INLINE_LAMBDA {
-    return update.rule.averages != 0 ? run({rule.kKind, 1}) : run({rule.kKind, 0});
+    const int thresholds = update.rule.thresholds;
+    return update.rule.averages != 0 ? run({rule.kKind, 1, thresholds}) : run({rule.kKind, 0, thresholds});
   });
 }
 

@@ -37,7 +37,7 @@ class QuadUpdater {
     });
     // Choosing the rule once lets the four run side by side.
     rules::All::with(update_.rule.kind, [&](auto known) {
-      const UpdateRule rule{decltype(known)::kKind, update_.rule.averages};
+      const UpdateRule rule{decltype(known)::kKind, update_.rule.averages, update_.rule.thresholds};
       update_weight(rule, rates_, sums.x * scale_, x);
       update_weight(rule, rates_, sums.y * scale_, y);
       update_weight(rule, rates_, sums.z * scale_, z);

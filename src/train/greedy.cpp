@@ -1,4 +1,4 @@
-#include "train/sweep/greedy.hpp"
+#include "train/greedy.hpp"
 
 #include <algorithm>
 
@@ -12,19 +12,17 @@ namespace {
 /// The candidates' predictions for one fold's validation rows, and the mean of those picked so far.
 class FoldVotes {
  public:
-  explicit FoldVotes(const Fold& fold)
-      : fold_(fold),
-        rows_(fold.validation().gathered()),
-        mean_(rows_.rows * prediction_width(fold.problem.design.encoding)) {}
-
-  void add_candidate(const Weights& weights, const Runtime& runtime) {
-    const auto model = make_parts(fold_.problem.design, {weights});
-    predictions_.push_back(predict_samples(*model, *predictor_for(*model, rows_.rows, runtime), rows_).values);
+  FoldVotes(const ValidationRows& fold, std::vector<Weights> candidates, const Runtime& runtime)
+      : encoding_(&fold.design->encoding),
+        rows_(fold.gathered()),
+        predictions_(predict_each(*make_parts(*fold.design, std::move(candidates)), rows_, runtime)),
+        mean_(rows_.rows * prediction_width(*encoding_)) {
+    rows_.features = nullptr;
   }
 
   [[nodiscard]] Metrics metrics_with(std::size_t candidate, bool ranks) const {
     Predictions mean{.rows = rows_.rows, .values = mean_with(candidate)};
-    return score_predictions(fold_.problem.design.encoding, rows_, mean, ranks);
+    return score_predictions(*encoding_, rows_, mean, ranks);
   }
 
   void pick(std::size_t candidate) {
@@ -35,13 +33,13 @@ class FoldVotes {
  private:
   [[nodiscard]] std::vector<double> mean_with(std::size_t candidate) const {
     std::vector<double> mean = mean_;
-    for (std::size_t i = 0; i < mean.size(); ++i) mean[i] += (predictions_[candidate][i] - mean[i]) / (picked_ + 1);
+    for (std::size_t i = 0; i < mean.size(); ++i) mean[i] += (predictions_[candidate].values[i] - mean[i]) / (picked_ + 1);
     return mean;
   }
 
-  const Fold& fold_;
+  const Encoding* encoding_;
   EncodedRows rows_;
-  std::vector<std::vector<double>> predictions_;
+  std::vector<Predictions> predictions_;
   std::vector<double> mean_;
   int picked_ = 0;
 };
@@ -55,11 +53,13 @@ Metrics mean_metrics_with(const std::vector<FoldVotes>& folds, std::size_t candi
 
 }  // namespace
 
-GreedyChoice pick_greedily(std::span<const Fold> folds, std::span<const std::vector<Weights>* const> candidates,
+GreedyChoice pick_greedily(std::span<const ValidationRows> folds, std::span<const std::vector<Weights>* const> candidates,
                            int most, const std::string& metric, const Runtime& runtime) {
-  std::vector<FoldVotes> votes(folds.begin(), folds.end());
-  for (std::size_t fold = 0; fold < votes.size(); ++fold) {
-    for (const std::vector<Weights>* candidate : candidates) votes[fold].add_candidate(candidate->at(fold), runtime);
+  std::vector<FoldVotes> votes;
+  for (std::size_t fold = 0; fold < folds.size(); ++fold) {
+    std::vector<Weights> weights;
+    for (const std::vector<Weights>* candidate : candidates) weights.push_back(candidate->at(fold));
+    votes.emplace_back(folds[fold], std::move(weights), runtime);
   }
   const auto score = [&](const Metrics& metrics) { return cost_of(metric, metrics.at(metric)); };
   GreedyChoice best;
@@ -71,7 +71,7 @@ GreedyChoice pick_greedily(std::span<const Fold> folds, std::span<const std::vec
     const auto winner = std::ranges::min_element(tried, {}, score);
     picks.push_back(winner - tried.begin());
     if (step == 0 || score(*winner) < score(best.validation))
-      best = {picks, mean_metrics_with(votes, picks.back(), ranks_rows(folds.front().problem.design.encoding, metric))};
+      best = {picks, mean_metrics_with(votes, picks.back(), ranks_rows(folds.front().design->encoding, metric))};
     for (FoldVotes& fold : votes) fold.pick(picks.back());
   }
   return best;
