@@ -62,10 +62,6 @@ TEST(Growth, CorrectedSumsGiveTheOutputsOfShuffledRows) {
   const Permutation order(random_bits(1, Purpose::shuffle, 0, 1), kRows);
   std::vector<double> values = noise(kRows * kWidth, 3);
   for (std::size_t row = 0; row < kRows; ++row) values[row * kWidth + kWidth - 1] = static_cast<double>(row % 5);
-  std::vector<double> shuffled = values;
-  const Inputs inputs{kWidth - 3, 3};
-  for (u32 row = 0; row < kRows; ++row)
-    std::copy_n(&values[order(row) * kWidth + inputs.first], inputs.count, &shuffled[row * kWidth + inputs.first]);
 
   for (const char* text : {"dense(1)", "dense(3) tanh residual(dense(3) gelu) batchnorm dense(1)",
                            "embed(5,2) batchnorm dropout(0.5) dense(4) relu dense(1)"}) {
@@ -76,11 +72,15 @@ TEST(Growth, CorrectedSumsGiveTheOutputsOfShuffledRows) {
       return encode_features(parts.encoding, Dataset(Array::view(rows, {kWidth})));
     };
     const Samples samples = samples_of(values);
-    std::vector<float> came(2 * kRows);
-    std::vector<float> right(2 * kRows);
-    FirstLayerSums(parts, samples, 1, {}).shuffled(inputs, order)(0, kRows, came);
-    predictor_for(parts, kRows, {})->forward(samples_of(shuffled), right);
-    for (std::size_t i = 0; i < came.size(); ++i) EXPECT_NEAR(came[i], right[i], 1e-4) << text;
+    for (const std::size_t feature : {kWidth - 3, kWidth - 1}) {
+      std::vector<double> shuffled = values;
+      for (u32 row = 0; row < kRows; ++row) shuffled[row * kWidth + feature] = values[order(row) * kWidth + feature];
+      std::vector<float> came(2 * kRows);
+      std::vector<float> right(2 * kRows);
+      FirstLayerSums(parts, samples, 1, {}).shuffled(feature, order)(0, kRows, came);
+      predictor_for(parts, kRows, {})->forward(samples_of(shuffled), right);
+      for (std::size_t i = 0; i < came.size(); ++i) EXPECT_NEAR(came[i], right[i], 1e-4) << text;
+    }
   }
   EXPECT_FALSE(FirstLayerSums::suits(random_model("layernorm dense(1)", array_encoding(kWidth), 1).parts()));
 }

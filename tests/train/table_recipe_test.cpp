@@ -43,9 +43,9 @@ TEST(TableRecipe, LearnsManyCategoriesThroughAnEmbedding) {
 
 TEST(TableRecipe, WorkAndMemoryStayBoundedOnMillionsOfRows) {
   constexpr std::size_t kRows = 20'000'000;
-  const Recipe recipe = table_recipe(Dataset(Array{.rows = kRows, .shape = {8}}), {}, false);
+  const Recipe recipe = table_recipe("balanced", Dataset(Array{.rows = kRows, .shape = {8}}), {}, kEncodingVersion);
   EXPECT_LE(recipe.defaults.epochs, 2);
-  EXPECT_LE(recipe.style.most_bins * kRows * sizeof(float), 1U << 30);
+  EXPECT_LE(recipe.style.bins * 8 * kRows * sizeof(float), 1U << 30);
 }
 
 }  // namespace

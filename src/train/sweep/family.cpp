@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/format.hpp"
 #include "train/baseline.hpp"
 #include "train/options/cautions.hpp"
 
