@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <sstream>
 #include <memory>
+#include <sstream>
 
 #include "console.hpp"
 #include "core/display.hpp"

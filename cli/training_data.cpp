@@ -63,7 +63,10 @@ void TrainingData::save_report(Report report, const Model* model, const std::str
   const TrainResult* training = report.training;
   const std::optional<HeldOut>& validated = training != nullptr ? training->held_out : report.sweep->held_out;
   const std::string chose =
-      formatted("which also chose the {}{}", training == nullptr ? "best member" : training->mix.empty() ? "epoch" : "epochs and the mix",
+      formatted("which also chose the {}{}",
+                training == nullptr     ? "best member"
+                : training->mix.empty() ? "epoch"
+                                        : "epochs and the mix",
                 model != nullptr && model->summary().calibrated ? " and calibrated the quantiles" : "");
   if (loaded_.test) {
     use(*loaded_.test, nullptr, "test rows", "");

@@ -55,7 +55,8 @@ struct FoldRows {
 
 /// An option left empty takes the recipe's value, or with your own network a plain default.
 struct TrainOptions {
-  /// With no network: "mlp", "cnn", "resnet9", "best", "balanced", "quick", or "auto" or empty for the one that suits the data.
+  /// With no network: "mlp", "cnn", "resnet9", "best", "balanced", "quick", or "auto" or empty for the one that suits
+  /// the data.
   std::string preset;
 
   std::optional<Task> task;
@@ -128,7 +129,7 @@ struct TrainOptions {
   /// model.
   std::function<bool(const EpochReport&)> on_epoch{};
 
-  std::optional<float> l1{};  ///< After each step, every weight moves this times the learning rate towards zero.
+  std::optional<float> l1{};        ///< After each step, every weight moves this times the learning rate towards zero.
   std::optional<bool> drop_last{};  ///< Leave out an epoch's last batch if it is short.
   /// Validate member i of an ensemble on fold i of this many, and train it on the others. 0 holds nothing out.
   std::optional<int> member_folds{};

@@ -198,7 +198,9 @@ class Translation:
                 _refuse(path, layer, f"its {name} holds no real numbers")
             self.weights[key + name] = tensor.detach().to("cpu", torch.float32)
             if isinstance(tensor, nn.Parameter) and not tensor.requires_grad:
-                self._note("train, unless `freeze` names their layers, weights that are frozen in the module", path, layer)
+                self._note(
+                    "train, unless `freeze` names their layers, weights that are frozen in the module", path, layer
+                )
             if id(tensor) in self._seen:
                 self._note("train a copy of weights that are shared in the module", path, layer)
             self._seen.add(id(tensor))

@@ -195,7 +195,9 @@ class _Search(nn.Module):
         self.kind, self.column, self.other, self.factor = kind, row[1], int(row[3]), int(row[4])
         # A last key that nothing reaches gives every search a place to end.
         last = [math.inf] if kind == "rank" else [torch.iinfo(torch.int64).max]
-        self.register_buffer("known", _doubles(keys + last) if kind == "rank" else torch.tensor([*map(int, keys), *last]))
+        self.register_buffer(
+            "known", _doubles(keys + last) if kind == "rank" else torch.tensor([*map(int, keys), *last])
+        )
         self.register_buffer("found", _doubles(values))
 
     def extra_repr(self) -> str:

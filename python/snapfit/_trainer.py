@@ -110,7 +110,9 @@ class Trainer:
         rows = self._read(X, y, sample_weight)
         self._native.queue(rows)
         if _tensors.gpu_of(X) is not None and not all(
-            _tensors.has_stream(values) and type(values) is type(X) for values in (X, y, sample_weight) if values is not None
+            _tensors.has_stream(values) and type(values) is type(X)
+            for values in (X, y, sample_weight)
+            if values is not None
         ):
             # Their library does not know of the stream that reads them, and could use their memory again too soon.
             self._held.append(rows)
@@ -241,8 +243,11 @@ class Trainer:
         if place.gpu is not None:
             return self._on_gpu(place, {"X": X, "y": y, "sample_weight": sample_weight})
         X, y, sample_weight = (None if given is None else _rows.unwrapped(given) for given in (X, y, sample_weight))
-        if self._is_plain(X) and _is_array(y) and y.shape in self._target_shapes(len(X)) and (
-            sample_weight is None or (_is_array(sample_weight) and sample_weight.shape == (len(X),))
+        if (
+            self._is_plain(X)
+            and _is_array(y)
+            and y.shape in self._target_shapes(len(X))
+            and (sample_weight is None or (_is_array(sample_weight) and sample_weight.shape == (len(X),)))
         ):
             return Arrays(X, y, sample_weight, None)
         return self._estimator._training_rows(X, y, sample_weight, None, None, self._estimator._model)[0]
@@ -265,7 +270,9 @@ class Trainer:
 
     def _on_gpu(self, place: _Place, given: dict[str, Any], labelled: bool = True) -> Arrays:
         assert place.gpu is not None
-        capsules = [_tensors.exported(name, values, place.like, place.gpu, place.stream) for name, values in given.items()]
+        capsules = [
+            _tensors.exported(name, values, place.like, place.gpu, place.stream) for name, values in given.items()
+        ]
         shape, targets, weights = (None if values is None else tuple(values.shape) for values in given.values())
         sizes = [[size for size in sides if size != 1] for sides in ((shape or ())[1:], self._shape)]
         if not shape or len(shape) < 2 or sizes[0] not in (sizes[1], [math.prod(self._shape)]):
@@ -291,7 +298,12 @@ class Trainer:
 
 
 def _is_array(values: Any) -> bool:
-    return type(values) is np.ndarray and values.dtype in _PLAIN_TYPES and values.flags.c_contiguous and values.flags.aligned
+    return (
+        type(values) is np.ndarray
+        and values.dtype in _PLAIN_TYPES
+        and values.flags.c_contiguous
+        and values.flags.aligned
+    )
 
 
 def _as_torch(values: NDArray[np.float32], like: Any) -> Any:

@@ -145,7 +145,7 @@ inline constexpr int kMaxSlots = kMaxMoments + 2;
 /// moving average if there is one.
 struct UpdateRule {
   Rule kind = Rule::sgd;
-  int averages = 0;  ///< 0 or 1. Every field of a kernel's plan takes four bytes.
+  int averages = 0;    ///< 0 or 1. Every field of a kernel's plan takes four bytes.
   int thresholds = 0;  ///< 1 for an L1 penalty.
 
   [[nodiscard]] SNAPFIT_SHARED constexpr int moments() const {

@@ -23,7 +23,7 @@ struct Settings {
   float ema = 0;          ///< If positive, the decay of a moving average of the weights, which is then the result.
   float clip_norm = 0;    ///< If positive, the most that the norm of a step's whole gradient may be.
   i64 first_step = 0;     ///< Where the schedule and the optimizer start counting. `total_steps` are those from here.
-  float l1 = 0;  ///< After each step, every weight moves this times the learning rate towards zero.
+  float l1 = 0;           ///< After each step, every weight moves this times the learning rate towards zero.
 };
 
 }  // namespace snapfit

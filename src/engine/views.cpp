@@ -78,7 +78,9 @@ class EngineByView final : public Engine {
     std::vector<ProfileEntry> all;
     for (const Part& part : parts_) {
       for (const ProfileEntry& entry : part.engine->profile()) {
-        const auto is_same = [&](const ProfileEntry& other) { return other.phase == entry.phase && other.layer == entry.layer; };
+        const auto is_same = [&](const ProfileEntry& other) {
+          return other.phase == entry.phase && other.layer == entry.layer;
+        };
         if (const auto same = std::ranges::find_if(all, is_same); same != all.end()) {
           same->seconds += entry.seconds;
         } else {

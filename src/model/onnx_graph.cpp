@@ -1,8 +1,8 @@
 #include "model/onnx_graph.hpp"
 
 #include <bit>
-#include <protozero/pbf_writer.hpp>
 #include <numeric>
+#include <protozero/pbf_writer.hpp>
 
 #include "core/format.hpp"
 

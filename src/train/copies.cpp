@@ -42,7 +42,8 @@ void mention_copies(const Problem& problem, const Split& split, const Notify& no
   std::unordered_map<std::size_t, std::size_t> counts;
   for (std::size_t i = 0; i < checked; ++i) {
     const auto place = static_cast<u32>(i * held / checked);
-    const RowBytes row(problem.validation, split.validation_rows ? (*split.validation_rows)[place] : place, targets, statistics);
+    const RowBytes row(problem.validation, split.validation_rows ? (*split.validation_rows)[place] : place, targets,
+                       statistics);
     glances.insert(row.glance());
     ++counts[row.hash()];
   }

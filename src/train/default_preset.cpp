@@ -31,7 +31,8 @@ std::string choose_preset(const Dataset& data, const TrainOptions& options) {
   if (const std::optional<bool> mixes = options.resume ? identity_has(options.checkpoint, kVariantsKey) : std::nullopt)
     return *mixes ? "best" : "balanced";
   // `ensemble` asks for just so many members.
-  return !options.ensemble && options.warm_start == nullptr && trains_fast_on_gpu(options.runtime) ? "best" : "balanced";
+  return !options.ensemble && options.warm_start == nullptr && trains_fast_on_gpu(options.runtime) ? "best"
+                                                                                                   : "balanced";
 }
 
 void mention_preset(const Recipe& recipe, const TrainOptions& options) {
@@ -39,14 +40,15 @@ void mention_preset(const Recipe& recipe, const TrainOptions& options) {
   if (!options.notify || used.empty() || used == options.preset) return;
   if (!is_open(options.preset)) {
     return options.notify(formatted("using {} {}, since {} {}", "preset"_option, used, options.preset,
-                                    options.warm_start != nullptr ? "cannot start from a model"
-                                                                  : "mixes its settings on held-out rows, and there are none"));
+                                    options.warm_start != nullptr
+                                        ? "cannot start from a model"
+                                        : "mixes its settings on held-out rows, and there are none"));
   }
   if (options.warm_start != nullptr) return;
-  options.notify(used == "best"
-                     ? formatted("using {} best; {} balanced is faster, with a smaller model", "preset"_option, "preset"_option)
-                     : formatted("using {} balanced; {} best scores better, and is meant for a GPU", "preset"_option,
-                                 "preset"_option));
+  options.notify(used == "best" ? formatted("using {} best; {} balanced is faster, with a smaller model",
+                                            "preset"_option, "preset"_option)
+                                : formatted("using {} balanced; {} best scores better, and is meant for a GPU",
+                                            "preset"_option, "preset"_option));
 }
 
 }  // namespace snapfit

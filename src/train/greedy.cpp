@@ -33,7 +33,8 @@ class FoldVotes {
  private:
   [[nodiscard]] std::vector<double> mean_with(std::size_t candidate) const {
     std::vector<double> mean = mean_;
-    for (std::size_t i = 0; i < mean.size(); ++i) mean[i] += (predictions_[candidate].values[i] - mean[i]) / (picked_ + 1);
+    for (std::size_t i = 0; i < mean.size(); ++i)
+      mean[i] += (predictions_[candidate].values[i] - mean[i]) / (picked_ + 1);
     return mean;
   }
 
@@ -53,8 +54,9 @@ Metrics mean_metrics_with(const std::vector<FoldVotes>& folds, std::size_t candi
 
 }  // namespace
 
-GreedyChoice pick_greedily(std::span<const ValidationRows> folds, std::span<const std::vector<Weights>* const> candidates,
-                           int most, const std::string& metric, const Runtime& runtime) {
+GreedyChoice pick_greedily(std::span<const ValidationRows> folds,
+                           std::span<const std::vector<Weights>* const> candidates, int most, const std::string& metric,
+                           const Runtime& runtime) {
   std::vector<FoldVotes> votes;
   for (std::size_t fold = 0; fold < folds.size(); ++fold) {
     std::vector<Weights> weights;

@@ -14,7 +14,8 @@ struct GreedyChoice {
 };
 
 /// Each candidate has weights for each of `folds`. The choice is the best by `metric` of the first `most` steps.
-GreedyChoice pick_greedily(std::span<const ValidationRows> folds, std::span<const std::vector<Weights>* const> candidates,
-                           int most, const std::string& metric, const Runtime& runtime);
+GreedyChoice pick_greedily(std::span<const ValidationRows> folds,
+                           std::span<const std::vector<Weights>* const> candidates, int most, const std::string& metric,
+                           const Runtime& runtime);
 
 }  // namespace snapfit

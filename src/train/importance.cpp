@@ -15,7 +15,10 @@ namespace {
 class WholeNetwork {
  public:
   WholeNetwork(const ModelParts& model, const Samples& samples, std::size_t passes, const Runtime& runtime)
-      : places_(model.encoding), original_(samples), shuffled_(samples), predictor_(predictor_for(model, samples.rows * passes, runtime)) {
+      : places_(model.encoding),
+        original_(samples),
+        shuffled_(samples),
+        predictor_(predictor_for(model, samples.rows * passes, runtime)) {
     const auto* values = static_cast<const float*>(samples.features.get());
     values_ = std::make_shared<std::vector<float>>(values, values + samples.rows * samples.width);
     shuffled_.features = {values_, values_->data()};
@@ -66,8 +69,7 @@ std::vector<Importance> permutation_importance(const ModelParts& model, const En
     for (std::size_t feature = 0; feature < encoding.features.size(); ++feature) {
       if (encoding.offset == static_cast<int>(feature)) continue;
       RunningMoments increase;
-      for (int shuffle = 0; shuffle < options.shuffles; ++shuffle)
-        increase.add(error(feature, shuffle) - baseline);
+      for (int shuffle = 0; shuffle < options.shuffles; ++shuffle) increase.add(error(feature, shuffle) - baseline);
       ranked.push_back({encoding.features[feature].name, increase.mean(), increase.deviation()});
     }
     return ranked;

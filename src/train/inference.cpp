@@ -134,7 +134,8 @@ Forward forward_of(const Predictor& predictor, const Samples& samples) {
 std::vector<Predictions> predict_each(const ModelParts& model, const EncodedRows& rows, const Runtime& runtime) {
   const std::size_t count = model.encoding.outputs;
   const std::size_t width = prediction_width(model.encoding);
-  std::vector<Predictions> all(model.members.size(), {.rows = rows.rows, .values = std::vector<double>(rows.rows * width)});
+  std::vector<Predictions> all(model.members.size(),
+                               {.rows = rows.rows, .values = std::vector<double>(rows.rows * width)});
   const auto predictor = predictor_for(model, rows.rows, runtime);
   std::vector<float> outputs;
   for (std::size_t first = 0, most = block_rows_of(model, rows); first < rows.rows; first += most) {

@@ -123,7 +123,8 @@ double variant_loss(const RunSetup& setup, const GroupTrainer& trainer, std::siz
   return total.loss / total.weight;
 }
 
-std::vector<std::size_t> pick_variants(const RunSetup& setup, const GroupTrainer& trainer, const TrainOptions& options) {
+std::vector<std::size_t> pick_variants(const RunSetup& setup, const GroupTrainer& trainer,
+                                       const TrainOptions& options) {
   const Design& design = setup.problem.design;
   std::vector<ValidationRows> folds = setup.validation_sets(design);
   constexpr std::size_t kLeastRows = 256;

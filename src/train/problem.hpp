@@ -78,7 +78,8 @@ i64 warmup_steps(const Hyper& hyper, i64 steps);
 /// Those that it would take in a job by itself.
 i64 steps_of(const Problem& problem, const Trainee& trainee);
 
-/// The trainees must have one `job_key`, but validated ones may differ in their epochs. Their random streams go on after `steps_before`.
+/// The trainees must have one `job_key`, but validated ones may differ in their epochs. Their random streams go on
+/// after `steps_before`.
 Job make_job(const Problem& problem, std::span<const Trainee> trainees, const Runtime& runtime, i64 steps_before = 0);
 
 /// Where the random streams of a run that goes on from this model start. It may be null.

@@ -36,8 +36,8 @@ struct Recipe {
 Recipe plain_recipe(Network network);
 
 /// `preset` is empty for the recipe that suits the data, which for a table is "balanced". `options` may change it, as a
-/// batch size changes the number of epochs that make enough steps. A run that an earlier `version` of the encoding began
-/// gets the recipe of that version.
+/// batch size changes the number of epochs that make enough steps. A run that an earlier `version` of the encoding
+/// began gets the recipe of that version.
 Recipe preset_recipe(const std::string& preset, const Dataset& data, const TrainOptions& options,
                      int version = kEncodingVersion);
 

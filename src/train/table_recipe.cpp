@@ -42,7 +42,12 @@ constexpr Size kFirstQuick = {.members = 1,
 
 constexpr Size kQuick = kFirstQuick;
 constexpr Size kBalanced = {.members = 4, .statistics = 2, .averaged = 0.02, .patience = 0.25};
-constexpr Size kBest = {.members = 32, .embed_numbers = 4, .statistics = 2, .most_rows_seen = 4'000'000, .averaged = 0.02, .patience = 0.25};
+constexpr Size kBest = {.members = 32,
+                        .embed_numbers = 4,
+                        .statistics = 2,
+                        .most_rows_seen = 4'000'000,
+                        .averaged = 0.02,
+                        .patience = 0.25};
 
 /// One of the settings of `best`. Those with the same gain and embedding train in the same launches.
 struct Setting {

@@ -218,7 +218,9 @@ class Run {
 
   Ending loop() {
     const GroupState& state = trainer_->state();
-    Progress progress{.steps = trainer_->last_step(), .steps_resumed = state.step, .epochs = static_cast<int>(trainer_->last_step() / trainer_->job().batching.steps_per_epoch)};
+    Progress progress{.steps = trainer_->last_step(),
+                      .steps_resumed = state.step,
+                      .epochs = static_cast<int>(trainer_->last_step() / trainer_->job().batching.steps_per_epoch)};
     Stopwatch since_saved;
     if (options_.on_epoch) trainer_->pause_at_epochs();
     bool called_off = false;

@@ -132,11 +132,11 @@ std::vector<Metrics> Validator::from_predictions(const GroupTrainer& trainer, st
     if (places.empty()) continue;
     const Design& design = *sets_[set].design;
     const EncodedRows rows = sets_[set].gathered();
-    const std::size_t most = kMostFloats / (2 * rows.rows * prediction_width(design.encoding) + design.graph.parameters) + 1;
+    const std::size_t most =
+        kMostFloats / (2 * rows.rows * prediction_width(design.encoding) + design.graph.parameters) + 1;
     for (std::size_t first = 0; first < places.size(); first += most) {
       std::vector<Weights> weights(std::min(most, places.size() - first));
-      for (std::size_t i = 0; i < weights.size(); ++i)
-        weights[i] = trainer.weights(members[places[first + i]], slot);
+      for (std::size_t i = 0; i < weights.size(); ++i) weights[i] = trainer.weights(members[places[first + i]], slot);
       std::vector<Metrics> scores = score_each(*make_parts(design, std::move(weights)), rows, runtime_);
       for (std::size_t i = 0; i < scores.size(); ++i) all[places[first + i]] = std::move(scores[i]);
     }

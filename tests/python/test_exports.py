@@ -181,7 +181,9 @@ def test_class_losses(loss, outputs, classes):
 @pytest.mark.filterwarnings("ignore::snapfit.DataWarning")
 def test_embedded_numbers_and_statistics_of_categories():
     X, y = houses(1500)
-    X = X.assign(shop=[f"s{row % 290}" for row in range(1500)], seller=[f"p{row * row % 43}{row % 2}" for row in range(1500)])
+    X = X.assign(
+        shop=[f"s{row % 290}" for row in range(1500)], seller=[f"p{row * row % 43}{row % 2}" for row in range(1500)]
+    )
     X.loc[::37, "shop"] = X.loc[::41, "seller"] = None
     queries = X[:200].assign(seller=X.seller[200:400].to_numpy())
     queries.loc[1, ["shop", "seller"]] = "new"

@@ -26,10 +26,11 @@ struct EncodedRows : Samples {
 struct EncodeOptions {
   bool balance_classes = false;  ///< Weight rows so that every class counts as much as any other.
   int threads = 0;
-  Notify notify;  ///< Hears of unseen categories and classes, and of gaps that training never had.
+  Notify notify;                   ///< Hears of unseen categories and classes, and of gaps that training never had.
   bool store_short = false;        ///< Give rows with an `expansion`. See `StoredForm`.
   const Encoding* like = nullptr;  ///< As `StoredForm` takes it.
-  /// The rows that the encoding was fitted on, or empty for all, if they are to be trained on. See `leave_own_fold_out`.
+  /// The rows that the encoding was fitted on, or empty for all, if they are to be trained on. See
+  /// `leave_own_fold_out`.
   std::optional<std::span<const u32>> fitted_rows{};
 };
 

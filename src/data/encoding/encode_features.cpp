@@ -171,19 +171,19 @@ Samples with_values(const Array& array, Use use) {
   return use(static_cast<const double*>(array.data.get()));
 }
 
-Samples encode_array(const Encoding& encoding, const Dataset& data, const EncodeOptions& options, Surprises& surprises) {
+Samples encode_array(const Encoding& encoding, const Dataset& data, const EncodeOptions& options,
+                     Surprises& surprises) {
   const Array array = feature_array(encoding, data);
   const std::vector<Feature>& features = encoding.features;
   const std::vector<Bounds> bounds = bounds_of(features, kRangeMargin);
   return with_values(array, [&](const auto* values) {
-    return write_rows(encoding, data, nullptr, options, surprises,
-                      [&](RowWriter& writer, std::size_t row) {
-                        const auto* own = values + row * features.size();
-                        for (std::size_t i = 0; i < features.size(); ++i) {
-                          writer.watch(bounds[i], i, own[i], row);
-                          writer.number(i, own[i], row);
-                        }
-                      });
+    return write_rows(encoding, data, nullptr, options, surprises, [&](RowWriter& writer, std::size_t row) {
+      const auto* own = values + row * features.size();
+      for (std::size_t i = 0; i < features.size(); ++i) {
+        writer.watch(bounds[i], i, own[i], row);
+        writer.number(i, own[i], row);
+      }
+    });
   });
 }
 

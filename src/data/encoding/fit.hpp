@@ -16,9 +16,9 @@ struct FeatureStyle {
   /// The most piecewise-linear bins for one number. One that makes the target zigzag gets more, and a larger gain.
   int bins = 0;
   float bin_gain = 1;
-  int embed_numbers = 0;  ///< The size of a learned vector for each bin.
-  int statistics = 0;     ///< 1 for those of each large category, and 2 for their pairs' too.
-  int most_one_hot = 256;      ///< A column with more categories is embedded.
+  int embed_numbers = 0;   ///< The size of a learned vector for each bin.
+  int statistics = 0;      ///< 1 for those of each large category, and 2 for their pairs' too.
+  int most_one_hot = 256;  ///< A column with more categories is embedded.
 };
 
 struct EncodingOptions {

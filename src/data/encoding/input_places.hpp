@@ -28,7 +28,8 @@ class InputPlaces {
       const CategoryStatistic& statistic = encoding_.statistics[index];
       const auto code_of = [&](std::size_t i) { return category_code(i, i == feature ? other : own); };
       std::size_t input = first_statistic_ + index * CategoryStatistic::kWidth;
-      for (const float value : statistic.inputs_at(statistic.key_of(encoding_.features, code_of))) visit(input++, value);
+      for (const float value : statistic.inputs_at(statistic.key_of(encoding_.features, code_of)))
+        visit(input++, value);
     }
   }
 

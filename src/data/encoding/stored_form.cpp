@@ -50,7 +50,8 @@ StoredForm::StoredForm(const Encoding& encoding, const FeatureColumns* columns, 
     stored.source = next;
     stored.center = (like != nullptr ? like->features[i] : feature).center;
     const bool is_category = feature.kind == ColumnKind::category;
-    stored.is_short = is_category ? !feature.embedded() : feature.periods.empty() && fits_floats(feature, stored.center);
+    stored.is_short =
+        is_category ? !feature.embedded() : feature.periods.empty() && fits_floats(feature, stored.center);
     next += stored.is_short ? 1 : feature.width();
     if (!stored.is_short) {
       add_copies(stored.source, feature.width());

@@ -49,8 +49,8 @@ class Operations final : public LayerOperations {
   void load(const Pass& pass, const Samples& samples, i64 count, const RowAt& row_at) {
     pass_ = pass;
     rows_ = count;
-    const bool in_place =
-        plan_.reads_rows_in_place() && samples.type == ElementType::f32 && !samples.expansion && !changes_images(pass.augment);
+    const bool in_place = plan_.reads_rows_in_place() && samples.type == ElementType::f32 && !samples.expansion &&
+                          !changes_images(pass.augment);
     samples_in_place_ = in_place ? static_cast<const float*>(samples.features.get()) : nullptr;
     pass.team.split(count, count * (kRowCycles + (in_place ? 0 : plan_.tensor(0).row_size() / 2)),
                     [&](i64 first, i64 rows) {

@@ -1,9 +1,9 @@
 // What the host hands to the fused kernels.
 #pragma once
 
-#include "core/expansion.hpp"
 #include "core/batching.hpp"
 #include "core/dropout.hpp"
+#include "core/expansion.hpp"
 #include "core/optimizer.hpp"
 #include "core/pixels.hpp"
 #include "core/score.hpp"

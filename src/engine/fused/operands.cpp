@@ -5,9 +5,11 @@
 namespace snapfit::fused {
 
 Operands::Operands(const Gpu& gpu, const Job& job, const Problem& problem, std::size_t step_rows, std::size_t steps)
-    : gpu_(gpu), job_(job), problem_(problem),
- training_expansion_(job.data, gpu.context(), gpu.stream()),
- validation_expansion_(job.validation, gpu.context(), gpu.stream()) {
+    : gpu_(gpu),
+      job_(job),
+      problem_(problem),
+      training_expansion_(job.data, gpu.context(), gpu.stream()),
+      validation_expansion_(job.validation, gpu.context(), gpu.stream()) {
   const std::size_t row_bytes = problem.program.row_bytes();
   const Chain& chain = problem.program.input_chain;
   const bool varies =
@@ -38,8 +40,9 @@ void Operands::pack_whole() const {
 }
 
 const char* Operands::pack_batches(const gpu::DeviceRows& rows, const Agenda& agenda, const Teams& teams) const {
-  gpu_.prepare("pack_batches", 32 * agenda.rows(teams.count),
-               PackBatchesArguments{packing(rows.features, job_.data, scratch_.as<char>()), agenda, teams, job_.augment});
+  gpu_.prepare(
+      "pack_batches", 32 * agenda.rows(teams.count),
+      PackBatchesArguments{packing(rows.features, job_.data, scratch_.as<char>()), agenda, teams, job_.augment});
   return scratch_.as<char>();
 }
 
@@ -65,8 +68,7 @@ void Operands::pack_from_host(const Samples& samples, const gpu::Buffer& buffer)
     gpu_.stream().upload(piece.as(), samples.row(first), count * samples.row_bytes());
     char* packed = buffer.as<char>() + first * program.row_bytes();
     const RowRange range{0, static_cast<i64>(count)};
-    gpu_.prepare("pack_rows", 32 * range.count,
-                 PackRowsArguments{packing(piece.as(), samples, packed), range});
+    gpu_.prepare("pack_rows", 32 * range.count, PackRowsArguments{packing(piece.as(), samples, packed), range});
   }
   gpu_.stream().synchronize();
 }

@@ -7,9 +7,7 @@
 namespace snapfit::tiled {
 
 /// The precision that `runtime` comes to on its card.
-inline Precision precision_for(const Runtime& runtime) {
-  return gpu::operand_type(runtime, gpu::limits_of(runtime));
-}
+inline Precision precision_for(const Runtime& runtime) { return gpu::operand_type(runtime, gpu::limits_of(runtime)); }
 
 std::unique_ptr<Engine> make_engine(const Job& job, const Variant& variant);
 std::unique_ptr<Predictor> make_predictor(const PredictJob& job, const Variant& variant);

@@ -153,10 +153,11 @@ void Stepper::score(const Cohort& cohort, const Selection& selection, const gpu:
   Profiler unused(false, {});
   for (u32 first = 0; first < count; first += capacity_.inference) {
     operations_.begin({cohort.weights, roster, lesser(capacity_.inference, count - first)});
-    operations_.load(LoadRows{.gather = {.type = job_.validation.type, .labels = labels_, .expansion = validation_expansion_.view()},
-                              .rows = rows,
-                              .first = first,
-                              .members = rows.gathered ? nullptr : cohort.members});
+    operations_.load(
+        LoadRows{.gather = {.type = job_.validation.type, .labels = labels_, .expansion = validation_expansion_.view()},
+                 .rows = rows,
+                 .first = first,
+                 .members = rows.gathered ? nullptr : cohort.members});
     walk_forward(plan_.graph(), operations_, Mode::inference, unused);
     operations_.run(launch_for_sums(capacity_.inference), BatchScore{{},
                                                                      operations_.outputs(),

@@ -67,7 +67,8 @@ void add_statistic(const CategoryStatistic& statistic, const std::vector<Feature
   const std::vector<float> table = statistic.input_table();
   const int last = statistic.features.back();
   for (int input = 0; input < CategoryStatistic::kWidth; ++input) {
-    formulas.inputs.push_back({InputKind::lookup, statistic.features.front(), static_cast<double>(formulas.lookups.size()), static_cast<double>(last),
+    formulas.inputs.push_back({InputKind::lookup, statistic.features.front(),
+                               static_cast<double>(formulas.lookups.size()), static_cast<double>(last),
                                statistic.features.size() > 1 ? features[last].codes() : 0.});
     Lookup& lookup = formulas.lookups.emplace_back(Lookup{{statistic.keys.begin(), statistic.keys.end()}});
     for (std::size_t i = input; i < table.size(); i += CategoryStatistic::kWidth) lookup.values.push_back(table[i]);

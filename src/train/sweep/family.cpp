@@ -125,7 +125,8 @@ std::vector<Split> Family::choose_splits(std::optional<int> folds) const {
 
 void Family::encode_folds(std::vector<Design> designs, const std::vector<Split>& splits) {
   const Encoding first = designs.front().encoding;
-  const bool stacks = designs.size() * data_.rows() * designs.front().graph.input.size() * sizeof(float) <= kMostStackedBytes;
+  const bool stacks =
+      designs.size() * data_.rows() * designs.front().graph.input.size() * sizeof(float) <= kMostStackedBytes;
   const Encoding* like = designs.size() > 1 && !stacks ? &first : nullptr;
   for (std::size_t i = 0; i < designs.size(); ++i) {
     const auto& [rows, held] = splits[i];

@@ -8,6 +8,7 @@
 #include "data/idle_rows.hpp"
 #include "train/baseline.hpp"
 #include "train/calibration.hpp"
+#include "train/greedy.hpp"
 #include "train/held_out.hpp"
 #include "train/inference.hpp"
 #include "train/options/cautions.hpp"
@@ -15,7 +16,6 @@
 #include "train/run_monitor.hpp"
 #include "train/scores.hpp"
 #include "train/sweep/folder.hpp"
-#include "train/greedy.hpp"
 #include "train/sweep/grid.hpp"
 #include "train/sweep/plan.hpp"
 #include "train/sweep/wave.hpp"
@@ -305,8 +305,8 @@ class Sweep {
     }
     std::vector<ValidationRows> folds;
     for (const Fold& fold : plan_.family(best).folds()) folds.push_back(fold.validation());
-    const GreedyChoice choice = pick_greedily(folds, weights, *options_.ensemble, ledger_.metric(),
-                                              scoring_runtime_for(*result_.best));
+    const GreedyChoice choice =
+        pick_greedily(folds, weights, *options_.ensemble, ledger_.metric(), scoring_runtime_for(*result_.best));
     for (const std::size_t pick : choice.picks) result_.ensemble_members.push_back(members[pick]);
     if (choice.picks.size() == 1 && options_.ensemble > 1 && options_.train.notify) {
       options_.train.notify("no second member improves on the best, so the ensemble is that one alone");

@@ -45,7 +45,8 @@ Dataset awkward_table() {
                   numbers("tiny", [](u32 row) { return 1e-300 * uniform(3, row); }),
                   numbers("clumped", [](u32 row) { return 1e9 * (row % 3) + row % 4; }),
                   categories("many", 40, 4),
-                  numbers("day", [](u32 row) { return 19000 + row / 4.; }, ColumnKind::date),
+                  numbers(
+                      "day", [](u32 row) { return 19000 + row / 4.; }, ColumnKind::date),
                   numbers("same", [](u32) { return 4.; }),
                   categories("most", 400, 5)};
   data.targets = {numbers("y", [](u32 row) { return uniform(6, row); })};

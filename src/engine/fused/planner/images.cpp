@@ -103,8 +103,8 @@ void shape_map(ImagePlan& images, int index) {
   };
   const Span down = span_of(map.extent.height, if_read_back({writer.window_height, writer.y_step, writer.y_pad}),
                             inputs.height, reader.y_pad);
-  const Span across = span_of(map.extent.width, if_read_back({writer.span(), writer.x_step, writer.x_pad}),
-                              inputs.width, reader.x_pad);
+  const Span across =
+      span_of(map.extent.width, if_read_back({writer.span(), writer.x_step, writer.x_pad}), inputs.width, reader.x_pad);
   // The zeros after one line are also the zeros before the next, and likewise for planes.
   const auto pitch = [](const Span& span, int size) {
     const int last = (size - 1) * span.spread;
