@@ -61,7 +61,7 @@ class GridOwner {
 #pragma unroll
       for (int i = 0; i < kAtOnce; ++i) {
         if (first + i * kStride >= kValues) break;
-        values[i].update(action, sums[i]);
+        values[i].update(action, kOp<0>.weights, sums[i]);
         if constexpr (Action::kUpdates) values[i].write(state, kOp<0>.weights + first + i * kStride);
       }
     }
