@@ -192,6 +192,21 @@ def test_embedded_numbers_and_statistics_of_categories():
     assert "keys[]" in Path("model.c").read_text()
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_embedded_numbers_of_an_array(dtype):
+    X, y = slope()
+    X = X.round(1).astype(dtype)  # Many rows then lie on an edge, where a code steps.
+    X[::9, 0], X[::11, 1] = np.nan, -7.7
+    check_exports(regressor(bins=6, embed_numbers=3, missing=float(dtype(-7.7)), epochs=2), X, y)
+
+
+def test_edges_that_are_one_float():
+    X = np.resize([0.1, 0.3, 0.1 + 0.2, 0.5], (400, 1))
+    regressor(bins=8, epochs=1).fit(X, X[:, 0]).save("model.safetensors")
+    command("export", "model.safetensors", "--c", "model.c")
+    assert np.isfinite(run_c_in_floats(X, 1)).all()
+
+
 def test_soft_labels():
     X, y = blobs()
     check_exports(classifier(), X, 0.1 + 0.7 * np.eye(3)[y])

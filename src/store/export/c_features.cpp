@@ -31,7 +31,8 @@ static float *encode_number(const struct feature *f, double x, float *out) {
   if (f->soft_clip > 0) z /= sqrt(1 + z * z / (f->soft_clip * f->soft_clip));
   *out++ = (float)(f->gain * z);
   for (long i = 1; i < f->count; ++i) {
-    *out++ = (float)(f->bin_gain * within((x - cut[i - 1]) / (cut[i] / 2 - cut[i - 1] / 2) - 1, 1));
+    const double past = x - cut[i - 1], half = cut[i] / 2 - cut[i - 1] / 2; /* rounding may leave a bin no width */
+    *out++ = (float)(f->bin_gain * (past > 0 ? within(past / half - 1, 1) : -1));
   }
   for (int i = 0; i < f->periods; ++i) {
     const double period = cut[f->count + i];

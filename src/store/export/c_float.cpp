@@ -15,8 +15,9 @@ constexpr auto kFunctions = std::to_array<std::string_view>({"sqrt", "exp", "fma
 
 /// What that code defines for the whole file.
 constexpr auto kDefinitions = std::to_array<std::string_view>(
-    {"kind", "NUMBER", "BOOLEAN", "ONE_HOT", "EMBEDDED", "LARGEST_INPUT", "feature", "features", "cuts", "channel",
-     "channel_scalings", "within", "encode_number", "encode", "scaling", "scalings", "yes", "add_predictions"});
+    {"kind",          "NUMBER", "BOOLEAN", "ONE_HOT",          "EMBEDDED", "LARGEST_INPUT",  "feature",
+     "features",      "cuts",   "channel", "channel_scalings", "within",   "is_gap",         "code_of",
+     "encode_number", "encode", "scaling", "scalings",         "yes",      "add_predictions"});
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_in_name(char c) { return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }

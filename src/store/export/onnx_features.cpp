@@ -89,10 +89,15 @@ struct Blocks {
   std::int64_t next_ = 0;
 };
 
+/// A float would hold today's date to within three minutes only.
+Type input_type(const Feature& feature, Type numbers) {
+  return feature.kind == ColumnKind::category ? Type::text : feature.kind == ColumnKind::date ? Type::f64 : numbers;
+}
+
 class FeatureWriter {
  public:
-  FeatureWriter(GraphWriter& out, const Encoding& encoding, const MissingValues& missing)
-      : out_(out), encoding_(encoding), blocks_(encoding) {
+  FeatureWriter(GraphWriter& out, const Encoding& encoding, const MissingValues& missing, Type numbers)
+      : out_(out), encoding_(encoding), numbers_(numbers), blocks_(encoding) {
     std::size_t column = 0;
     for (const Feature& feature : encoding.features) {
       if (feature.kind == ColumnKind::category) continue;
@@ -100,7 +105,7 @@ class FeatureWriter {
       const std::vector<double> values = feature.boolean ? std::vector<double>() : missing.values_for(feature.kind);
       if (missing_.size() < values.size())
         missing_.resize(values.size(), std::vector<double>(blocks_.fills.size(), NAN));
-      for (std::size_t i = 0; i < values.size(); ++i) missing_[i][column] = values[i];
+      for (std::size_t i = 0; i < values.size(); ++i) missing_[i][column] = as_input(feature, values[i]);
       ++column;
     }
   }
@@ -155,6 +160,11 @@ class FeatureWriter {
     places_.insert(places_.end(), block.places.begin(), block.places.end());
   }
 
+  /// What `value` becomes on its way in. A constant must be rounded alike to equal it still.
+  [[nodiscard]] double as_input(const Feature& feature, double value) const {
+    return input_type(feature, numbers_) == Type::f32 ? static_cast<float>(value) : value;
+  }
+
   Value number(double value) { return out_.scalar(value, Type::f64); }
 
   Value clip(const Value& value, double bound) { return out_.apply("Clip", {value, number(-bound), number(bound)}); }
@@ -176,10 +186,11 @@ class FeatureWriter {
     return clip(out_.apply("Sub", {halves, number(1)}), 1);
   }
 
-  Value rank(const Value& filled, std::size_t feature) {
-    const std::vector<double>& edges = encoding_.features[feature].edges;
-    const Value is_below = out_.apply("Less", {out_.doubles({edges.begin(), edges.end() - 1}),
-                                               out_.pick_columns(filled, {blocks_.columns[feature]})});
+  Value rank(const Value& filled, std::size_t index) {
+    const Feature& feature = encoding_.features[index];
+    const auto rounded = [&](const Value& values) { return out_.cast(values, input_type(feature, numbers_)); };
+    const Value edges = rounded(out_.doubles({feature.edges.begin(), feature.edges.end() - 1}));
+    const Value is_below = out_.apply("Less", {edges, rounded(out_.pick_columns(filled, {blocks_.columns[index]}))});
     return out_.apply("ReduceSum", {out_.cast(is_below, Type::f32), out_.integers({1})});
   }
 
@@ -205,6 +216,7 @@ class FeatureWriter {
 
   GraphWriter& out_;
   const Encoding& encoding_;
+  Type numbers_;
   Blocks blocks_;
   std::vector<std::vector<double>> missing_;  ///< Each has a value that is a gap for every number and date, or NaN.
   std::vector<Value> parts_;
@@ -228,11 +240,8 @@ EncodedInputs write_columns(GraphWriter& out, const Encoding& encoding, const Mi
   const std::vector<Feature>& features = encoding.features;
   // All inputs come first, so that no other value takes a column's name.
   std::vector<Value> inputs;
-  for (const Feature& feature : features) {
-    // A float would hold today's date to within three minutes only.
-    const Type type = feature.kind == ColumnKind::date ? Type::f64 : numbers;
-    inputs.push_back(out.input(feature.name, feature.kind == ColumnKind::category ? Type::text : type, {1}));
-  }
+  inputs.reserve(features.size());
+  for (const Feature& feature : features) inputs.push_back(out.input(feature.name, input_type(feature, numbers), {1}));
   std::vector<Value> doubles;
   std::vector<Value> codes;
   for (std::size_t i = 0; i < features.size(); ++i) {
@@ -242,7 +251,7 @@ EncodedInputs write_columns(GraphWriter& out, const Encoding& encoding, const Mi
       doubles.push_back(out.cast(inputs[i], Type::f64));
     }
   }
-  FeatureWriter writer(out, encoding, missing);
+  FeatureWriter writer(out, encoding, missing, numbers);
   if (!doubles.empty()) writer.add_numbers(out.concatenate(doubles));
   if (!codes.empty()) writer.add_categories(out.concatenate(codes));
   return writer.finish();
@@ -272,7 +281,7 @@ EncodedInputs write_features(GraphWriter& out, const Encoding& encoding, Type nu
   if (std::ranges::count(features, ColumnKind::number, &Feature::kind) < std::ssize(features)) {
     return write_columns(out, encoding, missing, numbers);
   }
-  FeatureWriter writer(out, encoding, missing);
+  FeatureWriter writer(out, encoding, missing, numbers);
   writer.add_numbers(out.cast(out.input("input", numbers, {static_cast<int>(features.size())}), Type::f64));
   return writer.finish();
 }
