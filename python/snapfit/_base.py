@@ -254,6 +254,7 @@ class Estimator(BaseEstimator):
             options["random_state"] = int(check_random_state(self.random_state).randint(2**31))
         options["checkpoint"] = os.fspath(self.checkpoint) if self.checkpoint else None
         options["preset"] = self.preset or None
+        options["freeze"] = None if np.size(self.freeze) == 0 else self.freeze
         return options | self._task_options()
 
     def _own_folds(self, X: Any, y: Any, groups: Any) -> dict[str, Any]:

@@ -11,8 +11,20 @@ from ._options import as_settings
 from ._weights import WeightsMixin
 
 # A trainer leaves these to its caller.
-_OF_A_RUN = ("validation", "split_by", "metric", "folds", "patience", "time_limit", "checkpoint", "resume")
+_OF_A_RUN = (
+    "validation",
+    "split_by",
+    "metric",
+    "folds",
+    "member_folds",
+    "patience",
+    "time_limit",
+    "checkpoint",
+    "resume",
+)
 _OF_HARDWARE = ("device", "engine", "precision", "threads", "gpu", "gpu_memory")
+# At a recipe's full rate, the first steps of a fresh optimizer would undo much of a fit.
+_GENTLE_STEPS = 100
 
 
 class PartialFitMixin(WeightsMixin):
@@ -62,7 +74,10 @@ class PartialFitMixin(WeightsMixin):
             return trainer
         options = self._trainer_options()
         if self.schedule is None:  # Nobody knows how many calls will follow.
-            options |= {"schedule": "constant", "warmup": self.warmup or 0}
+            options["schedule"] = "constant"
+            if self.warmup is None:
+                is_recipe = not self.model or self._model_text() != self.model
+                options |= {"epochs": None, "warmup": _GENTLE_STEPS if is_recipe and hasattr(self, "_model") else 0}
         return self._start_trainer(rows, classes, options)
 
     def _described(self) -> dict[str, str]:

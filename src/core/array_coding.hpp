@@ -10,6 +10,12 @@ namespace snapfit {
 SNAPFIT_SHARED bool is_finite(double value) { return ::fabs(value) <= 1.7976931348623157e308; }
 SNAPFIT_SHARED double bounded(double value) { return lesser(greater(value, -kLargestInput), kLargestInput); }
 
+/// What a `StoredForm` keeps of a number that is no gap.
+SNAPFIT_SHARED float stored_distance(double x, double center) {
+  constexpr double kLargestStored = 1e37;
+  return static_cast<float>(lesser(greater(x - center, -kLargestStored), kLargestStored));
+}
+
 /// The caller's numbers.
 struct RawArray {
   const void* data = nullptr;
@@ -47,9 +53,9 @@ struct alignas(8) RowFault {
   u32 row;
 };
 
-/// One input of the network.
+/// One value of an encoded row: an input of the network, or a `distance` that the engine expands into some.
 struct InputRule {
-  enum Kind { number, bin, gap_mark };
+  enum Kind { number, bin, gap_mark, distance };
   Kind kind = number;
   int column = 0;
   bool takes_gaps = false;
@@ -64,6 +70,7 @@ struct InputRule {
   SNAPFIT_SHARED float operator()(double x) const {
     const bool gap = !is_finite(x);
     if (kind == gap_mark) return gap ? 1.F : 0.F;
+    if (kind == distance) return gap ? static_cast<float>(x) : stored_distance(x, center);
     if (gap) x = fill;
     if (kind == bin) {
       const double share = (x / 2 - center / 2) / (scale / 2 - center / 2);
@@ -95,7 +102,7 @@ struct ArrayCoding {
   Task task = Task::regression;
   Loss loss = Loss::mse;
   int columns = 0;  ///< The caller's features in a row.
-  int inputs = 0;
+  int inputs = 0;   ///< The values in an encoded row.
   int targets = 0;
   int classes = 0;
   int outputs = 0;

@@ -20,6 +20,7 @@ std::vector<bool> frozen_nodes(const Design& design, const std::vector<int>& pla
   std::set<int> with_weights;
   std::size_t held = 0;
   for (const ParameterTensor& tensor : design.graph.tensors) {
+    if (tensor.offset >= design.graph.trainable) continue;
     const int place = std::stoi(tensor.name);
     frozen[tensor.node] = chosen.contains(place);
     if (with_weights.insert(place).second && chosen.contains(place)) ++held;

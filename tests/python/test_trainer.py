@@ -47,6 +47,24 @@ def test_partial_fit_on_the_same_rows_is_fit(kind):
     assert gradual.history_["loss"] == pytest.approx(estimator.history_["loss"])
 
 
+@pytest.mark.filterwarnings("ignore::snapfit.DataWarning")
+def test_statistics_of_categories_need_all_the_rows():
+    X, y = houses(1500)
+    X = X.assign(shop=[f"s{row % 290}" for row in range(1500)])
+    recipe = regressor(None, ensemble=1, epochs=1, lr=None, validation=0)
+    trainer = snapfit.Trainer(recipe, X, y)
+    trainer.epoch(X, y)
+    assert_array_equal(trainer.predict(X), clone(recipe).set_params(category_statistics=0).fit(X, y).predict(X))
+    assert not np.array_equal(trainer.predict(X), recipe.fit(X, y).predict(X))
+
+    # A model that has them keeps them, and its own rows keep their targets from their inputs.
+    trainer = snapfit.Trainer(recipe, X, y)
+    trainer.epoch(X, y)
+    assert_array_equal(trainer.predict(X), recipe.set_params(warm_start=True).fit(X, y).predict(X))
+    with pytest.raises(snapfit.InputError, match="use balanced"):
+        regressor(None, preset="best").partial_fit(X, y)
+
+
 def test_partial_fit_takes_one_row_at_a_time():
     X, y = blobs(300)
     names = np.array(["c", "a", "b"])[y]
@@ -93,6 +111,15 @@ def test_partial_fit_goes_on_from_fit_and_fit_starts_anew():
     assert_array_equal(kept.set_params(freeze=0, lr=0.1).partial_fit(X, y).features(X), hidden)
     assert_array_equal(estimator.set_params(lr=0.02).fit(X, y).predict(X), fitted)
     assert not hasattr(estimator, "_training")
+
+
+@pytest.mark.filterwarnings("error:.*warmup")
+def test_partial_fit_does_not_undo_a_recipes_fit():
+    X, y = houses(1000)
+    estimator = snapfit.Regressor(ensemble=1, epochs=30, **SMALL).fit(X, y)
+    score = estimator.score(X, y)
+    assert copy.deepcopy(estimator).partial_fit(X[:50], y[:50]).score(X, y) > score - 0.01
+    assert estimator.set_params(warmup=0).partial_fit(X[:50], y[:50]).score(X, y) < score - 0.03
 
 
 def test_bad_steps_leave_it_as_it_was():
@@ -195,6 +222,9 @@ def test_callbacks_hear_each_epoch_and_stop_the_run():
 def test_freeze_is_saved_with_the_recipe():
     regressor("dense(4) tanh dense(4) dense(1)", freeze=range(3)).fit(*slope()).save("model.safetensors")
     assert snapfit.load("model.safetensors").freeze == (0, 1, 2)
+    assert_array_equal(
+        regressor(freeze=[]).fit(*slope()).predict(slope()[0]), regressor().fit(*slope()).predict(slope()[0])
+    )
     with pytest.raises(snapfit.InputError, match="`freeze` must be places of layers"):
         regressor(freeze=True).fit(*slope())
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/array_coding.hpp"
 #include "data/encoding/columns.hpp"
 #include "data/encoding/feature_columns.hpp"
 
@@ -12,7 +13,6 @@ namespace {
 
 static_assert(kLargestScaled == kLargestInput);
 
-constexpr double kLargestStored = 1e37;
 /// What no input of a category waits for.
 constexpr int kUnknown = -1;
 
@@ -27,10 +27,6 @@ bool fits_floats(const Feature& feature, double center) {
   const auto is_too_narrow = [&](double low, double high) { return !resolves(low, high); };
   return resolves(feature.center, feature.center + feature.scale) &&
          std::ranges::adjacent_find(feature.edges, is_too_narrow) == feature.edges.end();
-}
-
-float distance(double x, double center) {
-  return static_cast<float>(std::clamp(x - center, -kLargestStored, kLargestStored));
 }
 
 }  // namespace
@@ -90,7 +86,7 @@ void StoredForm::add_copies(int first, int count) {
 }
 
 void StoredForm::add_number(const Feature& feature, Stored& stored) {
-  const auto at = [&](double x) { return distance(x, stored.center); };
+  const auto at = [&](double x) { return stored_distance(x, stored.center); };
   const auto softness = static_cast<float>(feature.soft_clip > 0 ? 1 / (feature.soft_clip * feature.soft_clip) : 0);
   const auto start = [&](Expand kind) {
     expansion_.add_run({.kind = kind, .source = stored.source, .fill = at(feature.fill), .softness = softness});
@@ -130,7 +126,7 @@ void StoredForm::add_category(const Feature& feature, const Column* column, Stor
 }
 
 float StoredForm::number(std::size_t feature, double x) const {
-  return std::isfinite(x) ? distance(x, features_[feature].center) : NAN;
+  return std::isfinite(x) ? stored_distance(x, features_[feature].center) : NAN;
 }
 
 float StoredForm::category(std::size_t feature, int code, int level) const {

@@ -5,6 +5,7 @@
 #include "core/parallel.hpp"
 #include "engine/fused/training_loop.hpp"
 #include "engine/fused/validation.hpp"
+#include "engine/gpu/device_expansion.hpp"
 #include "engine/gpu/member_state.hpp"
 
 namespace snapfit::fused {
@@ -82,9 +83,10 @@ class FusedEngine final : public Engine {
     if (packed_.bytes() < bytes) packed_ = gpu_.context().allocate(bytes);
     const RowRange range{0, static_cast<i64>(rows.rows)};
     char* packed = packed_.as<char>();
-    gpu_.prepare(
-        "pack_rows", 32 * range.count,
-        PackRowsArguments{problem_.program.packing(rows.features.get(), rows.type, problem_.precision, packed), range});
+    if (!expansion_) expansion_.emplace(job_.data, gpu_.context(), gpu_.stream());
+    Packing packing = problem_.program.packing(rows.features.get(), rows.type, problem_.precision, packed);
+    packing.expansion = expansion_->view();
+    gpu_.prepare("pack_rows", 32 * range.count, PackRowsArguments{packing, range});
     for (std::size_t first = 0; first < members.size(); first += pass_->capacity()) {
       pass_->publish({{state_->at(0, slot)}, state_->stride()},
                      std::span(members).subspan(first, lesser(pass_->capacity(), members.size() - first)));
@@ -130,7 +132,8 @@ class FusedEngine final : public Engine {
   std::unique_ptr<Validation> validation_;
   std::unique_ptr<TrainingLoop> loop_;
   std::unique_ptr<gpu::JobData> data_;
-  std::unique_ptr<ForwardPass> pass_;  ///< For `predict`, as is the next.
+  std::unique_ptr<ForwardPass> pass_;  ///< For `predict`, as are the next two.
+  std::optional<gpu::DeviceExpansion> expansion_;
   gpu::Buffer packed_;
 };
 

@@ -101,7 +101,9 @@ void Stepper::predict(const Cohort& cohort, const float* features, u32 count, fl
   for (u32 first = 0; first < count; first += capacity_.inference) {
     const u32 rows = lesser(capacity_.inference, count - first);
     operations_.begin({cohort.weights, {cohort.size}, rows});
-    operations_.load(LoadRows{.gather = {.type = ElementType::f32}, .rows = {features}, .first = first});
+    operations_.load(LoadRows{.gather = {.type = ElementType::f32, .expansion = training_expansion_.view()},
+                              .rows = {features},
+                              .first = first});
     walk_forward(plan_.graph(), operations_, Mode::inference, unused);
     write_outputs(rows, {outputs + u64{first} * job_.objective.outputs, member_stride});
   }

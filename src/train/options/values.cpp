@@ -150,7 +150,6 @@ ValueKind<std::vector<int>> places() {
   const auto read = [](std::string_view text) -> std::optional<std::vector<int>> {
     constexpr long kLongestRange = 10'000;
     std::vector<int> all;
-    if (text.empty()) return all;
     for (const std::string_view part : comma_separated(text)) {
       const std::size_t dots = part.find("..");
       const std::optional<int> first = number_in<int>(part.substr(0, dots));

@@ -8,6 +8,7 @@
 #include "core/limits.hpp"
 #include "data/encoding/columns.hpp"
 #include "data/encoding/output_scaling.hpp"
+#include "data/encoding/stored_form.hpp"
 #include "data/encoding/transforms.hpp"
 #include "data/idle_rows.hpp"
 #include "data/labels.hpp"
@@ -59,10 +60,12 @@ std::string describe(RowFault fault) {
   return formatted("row {} has {}", fault.row + 1, what);
 }
 
-RowCoder::RowCoder(const Encoding& encoding, const RowWeighting& weighting, int threads)
+RowCoder::RowCoder(const Encoding& encoding, const RowWeighting& weighting, const Job& job)
     : encoding_(encoding),
       weighting_(weighting),
-      threads_(threads),
+      threads_(job.runtime.threads),
+      width_(job.data.width),
+      expansion_(job.data.expansion),
       kernels_(cpu::best_kernels()),
       shape_(encoding.source == Source::pixels ? encoding.pixel_shape
                                                : Shape{static_cast<int>(encoding.features.size())}),
@@ -72,7 +75,7 @@ RowCoder::RowCoder(const Encoding& encoding, const RowWeighting& weighting, int 
   coding_ = {.task = encoding.task,
              .loss = encoding.loss,
              .columns = static_cast<int>(Array{.shape = shape_}.width()),
-             .inputs = static_cast<int>(Array{.shape = input_shape(encoding)}.width()),
+             .inputs = expansion_ ? expansion_->stored : static_cast<int>(width_),
              .targets = objective_of(encoding).targets,
              .outputs = encoding.outputs,
              .scalings = scalings_.data(),
@@ -81,30 +84,47 @@ RowCoder::RowCoder(const Encoding& encoding, const RowWeighting& weighting, int 
   if (!refusal_) refusal_ = list_targets();
 }
 
-Refusal RowCoder::list_inputs() {
-  if (encoding_.source == Source::pixels) {
-    const std::optional<Pixels>& pixels = encoding_.pixels;
-    if (!pixels || pixels->scale != PixelScale::other) coding_.byte_factor = kPixelScale;
-    if (pixels && pixels->scale == PixelScale::bytes) coding_.pixel_factor = kPixelScale;
-    return {};
-  }
+Refusal RowCoder::list_features() {
   if (encoding_.offset) return "an offset";
   if (!encoding_.overrides.missing.empty()) return "values that stand for gaps";
+  const StoredForm form(encoding_, nullptr, nullptr);
   for (int column = 0; column < coding_.columns; ++column) {
     const Feature& feature = encoding_.features[column];
     if (feature.kind != ColumnKind::number || !feature.periods.empty()) return "categories, dates or periods";
     const auto add = [&](InputRule::Kind kind, double center, double scale, double gain) {
       inputs_.push_back({kind, column, feature.marks_gaps, feature.fill, center, scale, feature.soft_clip, gain});
     };
+    if (expansion_ && form.is_short(column)) {
+      add(InputRule::distance, feature.center, 1, 1);
+      continue;
+    }
     add(InputRule::number, feature.center, feature.scale, feature.gain);
     for (std::size_t i = 1; i < feature.edges.size(); ++i)
       add(InputRule::bin, feature.edges[i - 1], feature.edges[i], feature.bin_gain);
     if (feature.marks_gaps) add(InputRule::gap_mark, 0, 1, 1);
   }
-  if (std::ssize(inputs_) != coding_.inputs) return "inputs that are made of several columns";
+  if (std::ssize(inputs_) != coding_.inputs) return "an embedded number that floats cannot resolve";
+  return {};
+}
+
+Refusal RowCoder::list_inputs() {
+  if (!encoding_.channels.empty()) {
+    for (int column = 0; column < coding_.columns; ++column) {
+      const Channel& channel = encoding_.channels[column / shape_.back()];
+      inputs_.push_back({.column = column, .center = channel.center, .scale = channel.scale});
+    }
+  } else if (encoding_.source == Source::pixels) {
+    const std::optional<Pixels>& pixels = encoding_.pixels;
+    if (!pixels || pixels->scale != PixelScale::other) coding_.byte_factor = kPixelScale;
+    if (pixels && pixels->scale == PixelScale::bytes) coding_.pixel_factor = kPixelScale;
+    return {};
+  } else if (Refusal reason = list_features()) {
+    return reason;
+  }
   coding_.input_rules = inputs_.data();
   const auto is_plain = [](const InputRule& rule) {
-    return rule.kind == InputRule::number && rule.soft_clip == 0 && rule.gain == 1;
+    return rule.kind == InputRule::distance ||
+           (rule.kind == InputRule::number && rule.soft_clip == 0 && rule.gain == 1);
   };
   if (kernels_ == nullptr || !std::ranges::all_of(inputs_, is_plain)) return {};
   constexpr std::size_t kLongEnough = 256;
@@ -181,15 +201,16 @@ Samples RowCoder::encode_any(const Dataset& data, Wanted wanted, const Notify& n
   if (data.rows() == 0) fail("a step needs at least one row");
   if (wanted == Wanted::all) check_labelled(data, "training");
   refuse_new_gaps(encoding_, data);
-  const EncodeOptions options{.threads = threads_, .notify = notify};
+  EncodeOptions options{.threads = threads_, .notify = notify, .store_short = expansion_ != nullptr};
   if (wanted == Wanted::features) return snapfit::encode_features(encoding_, data, options);
   const std::size_t known = encoding_.targets.size();
   if (data.targets.size() != known && !(encoding_.soft_labels && data.targets.size() == 1))
     fail("the model has {}, but these rows have {}", counted(known, "target"), data.targets.size());
   // Notices wait for the rows to prove sound, since one of them is of classes that are then refused.
   std::vector<Message> notices;
-  const Notify hold = notify ? [&](const Message& notice) { notices.push_back(notice); } : Notify();
-  EncodedRows rows = snapfit::encode(encoding_, data, {.threads = threads_, .notify = hold});
+  if (notify) options.notify = [&](const Message& notice) { notices.push_back(notice); };
+  options.fitted_rows.emplace();  // They may be the very rows that a warm start's statistics were fitted on.
+  EncodedRows rows = snapfit::encode(encoding_, data, options);
   if (rows.weights || !weighting_.class_totals.empty()) weigh(data, rows);
   add_learned_targets(encoding_, data, rows);
   for (const Message& notice : notices) notify(notice);
@@ -258,7 +279,7 @@ bool RowCoder::standardize(const RawRows& raw) {
 }
 
 void RowCoder::encode_features(const RawRows& raw, Samples& samples) {
-  const std::size_t count = samples.rows * samples.width;
+  const std::size_t count = samples.rows * coding_.inputs;
   const bool are_pixels = coding_.input_rules == nullptr;
   const ScalarType type = raw.features.type;
   if (are_pixels && type == ScalarType::u8 && coding_.byte_factor != 1) {
@@ -285,12 +306,12 @@ void RowCoder::encode_features(const RawRows& raw, Samples& samples) {
 Samples RowCoder::encode(const RawRows& raw, const Notify& notify) {
   const bool has_targets = raw.targets.data != nullptr;
   if (refusal_) return encode_any(as_dataset(raw), has_targets ? Wanted::all : Wanted::features, notify);
-  Samples samples{.rows = raw.rows, .width = static_cast<std::size_t>(coding_.inputs)};
+  Samples samples{.rows = raw.rows, .width = width_, .expansion = expansion_};
   const std::size_t count = samples.rows * (coding_.inputs + coding_.targets + 1);
   if (coded_.size() < count) coded_.resize(count);
   encode_features(raw, samples);
   if (!has_targets) return samples;
-  float* coded = coded_.data() + samples.rows * samples.width;
+  float* coded = coded_.data() + samples.rows * coding_.inputs;
   samples.targets = borrowed(coded);
   for (u32 row = 0; row < raw.rows; ++row) {
     for (int i = 0; i < coding_.targets; ++i) {

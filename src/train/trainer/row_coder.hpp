@@ -17,8 +17,8 @@ enum class Wanted { features, all };
 
 class RowCoder {
  public:
-  /// `encoding` and `weighting` must outlive it.
-  RowCoder(const Encoding& encoding, const RowWeighting& weighting, int threads);
+  /// `encoding` and `weighting` must outlive it. Rows get the form that `job` takes.
+  RowCoder(const Encoding& encoding, const RowWeighting& weighting, const Job& job);
   RowCoder(const RowCoder&) = delete;
   RowCoder& operator=(const RowCoder&) = delete;
   ~RowCoder() = default;
@@ -41,6 +41,7 @@ class RowCoder {
 
  private:
   Refusal list_inputs();
+  Refusal list_features();
   Refusal list_targets();
   /// Nothing unless `data` is a flat array with targets that are plainly the model's.
   std::optional<RawRows> as_arrays(const Dataset& data, Wanted wanted);
@@ -53,6 +54,8 @@ class RowCoder {
   const Encoding& encoding_;
   const RowWeighting& weighting_;
   int threads_;
+  std::size_t width_;
+  std::shared_ptr<const Expansion> expansion_;
   const cpu::Kernels* kernels_;
   Shape shape_;
   std::vector<InputRule> inputs_;

@@ -5,6 +5,7 @@
 #include "core/format.hpp"
 #include "core/limits.hpp"
 #include "data/encoding/fit_parts.hpp"
+#include "data/encoding/stored_form.hpp"
 #include "data/idle_rows.hpp"
 #include "snapfit/options.hpp"
 #include "snapfit/weights.hpp"
@@ -21,7 +22,8 @@ void check_for_trainer(const TrainOptions& options, const TrainerOptions& more) 
   const auto refuse = [](std::string_view name) {
     fail("{} is for a whole run; with a trainer, your own loop validates, stops and saves", mark_option(name));
   };
-  for (const char* name : {"patience", "metric", "folds", "split-by", "time-limit", "out", "checkpoint"}) {
+  for (const char* name :
+       {"patience", "metric", "folds", "member-folds", "split-by", "time-limit", "out", "checkpoint"}) {
     if (get_option(options, name)) refuse(name);
   }
   if (options.validation_fraction > 0 || options.validation_data != nullptr) refuse("validation");
@@ -33,6 +35,22 @@ void check_for_trainer(const TrainOptions& options, const TrainerOptions& more) 
 
 /// Cautions about a run's length would mislead where the length is left to the caller.
 int epochs_for_cautions(const TrainOptions& options) { return options.epochs.value_or(limits::kEpochs); }
+
+/// The recipe of a run that holds no rows out, less what needs all the rows at once.
+Recipe recipe_for(const Network& network, const Dataset& data, TrainOptions options) {
+  if (options.warm_start == nullptr && options.preset == "best") {
+    fail("{} best mixes its settings on held-out rows, and a trainer has none: use balanced", "preset"_option);
+  }
+  if (options.warm_start == nullptr && options.category_statistics > 0) {
+    fail("{} needs all the rows at once, to keep each row's own target from its inputs", "category-statistics"_option);
+  }
+  if (!network.empty()) return plain_recipe(network);
+  options.validation_fraction = 0;
+  Recipe recipe = preset_recipe(options.preset, data, options);
+  recipe.style.statistics = 0;
+  recipe.defaults.patience.reset();
+  return recipe;
+}
 
 void plan_schedule(Hyper& hyper, i64 steps) {
   hyper.settings.total_steps = steps;
@@ -82,7 +100,7 @@ void start_engine(TrainerState& state, std::size_t members, u32 rows, bool has_o
   state.step = state.hyper.settings.first_step;
   state.record = record_training(used, has_own_network, state.hyper, state.step);
   // A recipe drops short batches to keep to its schedule. Without one, rows may never come again.
-  state.hyper.drop_short_batch &= state.hyper.settings.schedule != Schedule::constant;
+  if (!options.drop_last) state.hyper.drop_short_batch &= state.hyper.settings.schedule != Schedule::constant;
   used.runtime = reporting_to(options.notify, options.runtime);
   state.engine = std::make_unique<FedEngine>(fed_job(state.design, state.hyper, members, rows, used), options.explain);
   if (state.engine->backend().device() == Device::cpu) warn_of_gpu_options(options);
@@ -126,6 +144,9 @@ Job fed_job(const Design& design, const Hyper& hyper, std::size_t members, u32 r
           .runtime = options.runtime,
           .is_fed = true,
           .frozen = frozen_nodes(design, options.freeze)};
+  if (storing_for(design.encoding, options).store_short)
+    job.data.expansion = std::make_shared<Expansion>(StoredForm(design.encoding, nullptr, nullptr).expansion());
+  if (hyper.precise) job.runtime.prefer_fp16 = true;
   for (std::size_t i = 0; i < members; ++i) job.members[i].settings.seed += i;
   return job;
 }
@@ -139,7 +160,7 @@ TrainerState start_state(const Network& network, const Dataset& first, const Tra
   std::vector<u32> places;
   const std::optional<Dataset> kept = without_idle_rows(first, {}, places);
   const Dataset& data = kept ? *kept : first;
-  const Recipe recipe = network.empty() ? preset_recipe(options.preset, data, options) : plain_recipe(network);
+  const Recipe recipe = recipe_for(network, data, options);
   TrainOptions open = options;
   open.validation_fraction = 0;
   open.epochs = epochs_for_cautions(options);

@@ -51,6 +51,7 @@ std::string state_to_bytes(const TrainerState& state) {
                                {"epoch", std::to_string(state.epoch)},
                                {"most_rows", std::to_string(state.job().batching.size)},
                                {"drop_short_batch", state.hyper.drop_short_batch ? "1" : "0"}}};
+  if (state.hyper.precise) file.metadata.emplace("precise", "1");
   // Tensors are of floats, so the model's bytes are padded to pass for some.
   model.resize(round_up(model.size(), sizeof(float)));
   file.tensors["model"] = {ElementType::f32, {model.size() / sizeof(float)}, model};
@@ -79,6 +80,7 @@ TrainerState state_from_tensors(const TensorFile& file, const Runtime& runtime) 
   options.runtime = runtime;
   state.hyper = resolve(options, {});
   state.hyper.drop_short_batch = count_in(file, "drop_short_batch", 0, 1) != 0;
+  state.hyper.precise = file.metadata.contains("precise");
   Settings& settings = state.hyper.settings;
   settings.first_step = count_in(file, "first_step", 0, state.step);
   settings.total_steps = count_in(file, "total_steps", 1);

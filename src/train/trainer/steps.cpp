@@ -18,7 +18,11 @@ constexpr std::size_t kMostValuesInCall = 16 << 20;
 
 Samples with_own_features(const Samples& rows) {
   const auto* first = static_cast<const char*>(rows.features.get());
-  return {rows.rows, rows.width, rows.type, share(std::vector(first, first + rows.rows * rows.row_bytes()))};
+  return {.rows = rows.rows,
+          .width = rows.width,
+          .type = rows.type,
+          .features = share(std::vector(first, first + rows.rows * rows.row_bytes())),
+          .expansion = rows.expansion};
 }
 
 }  // namespace
@@ -27,7 +31,7 @@ Trainer::Parts::Parts(TrainerState state, Notify notify)
     : state_(std::move(state)),
       notify_(std::move(notify)),
       step_notify_(state_.design.encoding.source == Source::pixels ? Notify() : notify_),
-      coder_(state_.design.encoding, state_.weighting, state_.job().runtime.threads) {}
+      coder_(state_.design.encoding, state_.weighting, state_.job()) {}
 
 RowCoder& Trainer::Parts::coder() {
   if (is_reporting_) fail("a trainer takes no other rows during an epoch");

@@ -10,6 +10,7 @@ struct Arrays {
   std::vector<float> features{};
   std::vector<float> targets{};
   std::vector<float> weights{};
+  int channels = 0;  ///< Of a signal.
 
   /// Three features on scales of their own. With `classes` the targets are 2, 4 and 6.
   static Arrays make(std::size_t rows, bool classes = false, u64 seed = 1) {
@@ -24,15 +25,24 @@ struct Arrays {
     return made;
   }
 
+  /// Two channels of six samples, in units of their own.
+  static Arrays signals(std::size_t rows) {
+    Arrays made{.width = 12, .targets = make(rows).targets, .channels = 2};
+    for (const double value : noise(rows * 12, 2))
+      made.features.push_back(static_cast<float>(made.features.size() % 12 < 6 ? 0.01 * value : 500 + 40 * value));
+    return made;
+  }
+
   [[nodiscard]] std::size_t rows() const { return features.size() / width; }
   [[nodiscard]] ArrayBatch batch() const { return {features, targets, weights}; }
   [[nodiscard]] Dataset dataset() const {
-    Dataset data(Array::own(features, {width}), std::span(targets));
+    Dataset data(Array::own(features, channels > 0 ? Shape{channels, width / channels} : Shape{width}),
+                 std::span(targets));
     data.weights = weights;
     return data;
   }
   [[nodiscard]] Arrays some(const std::vector<std::size_t>& chosen) const {
-    Arrays part{width};
+    Arrays part{.width = width, .channels = channels};
     for (const std::size_t row : chosen) {
       part.features.insert(part.features.end(), &features[row * width], &features[row * width] + width);
       part.targets.push_back(targets[row]);

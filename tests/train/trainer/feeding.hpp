@@ -158,6 +158,31 @@ inline JobSpec fed_table() {
           .settings = kClipping};
 }
 
+inline JobSpec fed_signals() {
+  return {.name = "signals",
+          .model = "conv1d(7,5,pad=1) tanh conv1d(9,3,stride=2,pad=4,dilation=3) silu avgpool1d(2) dense(3)",
+          .input = {3, 29},
+          .batch = 9,
+          .settings = kDecaying};
+}
+
+/// A grid starts at next to nothing, and this rate makes it matter within a step.
+inline JobSpec fed_grid() {
+  return {.name = "grid",
+          .model = "hashgrid(5,2,entries=64,base=3) dense(17) tanh dense(3)",
+          .input = {2},
+          .batch = 33,
+          .settings = {.seed = 3, .lr = 0.5F, .momentum = 0.5F, .weight_decay = 0.01F, .ema = 0.5F}};
+}
+
+inline JobSpec fed_waves() {
+  return {.name = "waves",
+          .model = "fourier(13,sigma=3) dense(17) tanh dense(3)",
+          .input = {2},
+          .batch = 33,
+          .settings = kDecaying};
+}
+
 inline JobSpec fed_images() {
   return {.name = "images",
           .model = "conv(5,3) tanh avgpool(2) conv(9,2) batchnorm tanh flatten dense(3)",

@@ -20,7 +20,13 @@ void expect_feeding_on(const Backend& backend) {
   expect_feeding(make, fed_dense(), Freezing::from_first);
   expect_feeding(make, fed_table(), Freezing::from_second);
   expect_feeding(make, fed_images(), Freezing::from_first, Precision::fp32);
+  expect_feeding(make, fed_signals(), Freezing::from_first);
+  expect_feeding(make, fed_grid(), Freezing::from_first);
+  expect_feeding(make, fed_waves(), Freezing::from_second);
   if (gpu_is_emulated()) return;
+  expect_feeding(make, fed_signals(), Freezing::from_second);
+  expect_feeding(make, fed_grid(), Freezing::from_second);
+  expect_feeding(make, fed_waves(), Freezing::from_first);
   expect_feeding(make, fed_table(), Freezing::from_first);
   expect_feeding(make, fed_images(), Freezing::from_second);
 }
@@ -49,7 +55,8 @@ TEST_P(FeedingFused, GivesTheRunsBytes) {
   SNAPFIT_NEED_GPU();
   SNAPFIT_SKIP_IF_REFUSED(gpu::why_no_compiler());
   const FusedCase& chosen = GetParam();
-  if (gpu_is_emulated() && !chosen.is_emulated) GTEST_SKIP() << "left to a real GPU";
+  if (gpu_is_emulated() && !chosen.is_emulated && std::getenv("SNAPFIT_EMULATE_ALL") == nullptr)
+    GTEST_SKIP() << "left to a real GPU";
   const MakeEngine make = [&](const Job& job) {
     std::vector<fused::Candidate> plans = fused::training_plans(fused::problem_of(job, gpu::limits_of(job.runtime)));
     std::erase_if(plans, [&](const fused::Candidate& candidate) {
@@ -86,6 +93,12 @@ INSTANTIATE_TEST_SUITE_P(
         {"two_phase_second", "two-phase", fed_table(), Freezing::from_second},
         {"images_first", "two-phase", fed_images(), Freezing::from_first},
         {"images_second", "two-phase", fed_images(), Freezing::from_second},
+        {"signals_first", "two-phase", fed_signals(), Freezing::from_first},
+        {"signals_second", "two-phase", fed_signals(), Freezing::from_second},
+        {"grid_first", "", fed_grid(), Freezing::from_first, true},
+        {"grid_second", "", fed_grid(), Freezing::from_second},
+        {"waves_resident", "resident", fed_waves(), Freezing::from_first},
+        {"waves_two_phase", "two-phase", fed_waves(), Freezing::from_second},
         {"layerwise_dense", "layerwise", fed_dense(), Freezing::from_second},
         {"layerwise_first", "layerwise", fed_table(), Freezing::from_first, true},
         {"layerwise_second", "layerwise", fed_table(), Freezing::from_second}}),

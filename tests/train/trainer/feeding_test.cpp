@@ -17,7 +17,8 @@ TEST(Feeding, OnTheCpuEngines) {
   online.batch = 1;
   online.rows = 5;
   for (const Backend* backend : {&cpu_backend(), &reference_backend()}) {
-    for (const JobSpec& spec : {fed_dense(), fed_table(), fed_images(), sharded, online}) {
+    for (const JobSpec& spec :
+         {fed_dense(), fed_table(), fed_images(), fed_signals(), fed_grid(), fed_waves(), sharded, online}) {
       for (const Freezing freezing : {Freezing::none, Freezing::from_first, Freezing::from_second})
         expect_feeding(engines_of(*backend), spec, freezing);
     }

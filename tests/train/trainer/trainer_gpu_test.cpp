@@ -90,6 +90,31 @@ TEST_P(OnGpu, ARunsBatchesGiveItsWeightsFromEitherMemory) {
   by_steps.wait();
 }
 
+TEST_P(OnGpu, SoDoThoseOfBinnedNumbersSignalsAndTheSurrogateRecipe) {
+  Caller caller;
+  const auto expect_the_runs_weights = [&](const Network& own, const Arrays& rows, const TrainOptions& chosen) {
+    Trainer trainer(own, rows.dataset(), chosen);
+    trainer.epoch(rows.dataset());
+    trainer = Trainer::from_bytes(trainer.to_bytes(), chosen.runtime);
+    trainer.epoch(caller.send(rows));
+    for (const auto& batch : trainer.batches(rows.rows(), 2)) trainer.queue(caller.send(rows.some(batch)));
+    trainer.wait();
+    EXPECT_EQ(weights_of(trainer.model()), weights_of(train(own, rows.dataset(), chosen).model)) << own.text();
+    expect_predictions(trainer, caller, rows);
+  };
+  Arrays rows = Arrays::make(48);
+  rows.features[4] = NAN;
+  TrainOptions binned = options();
+  binned.bins = 5;
+  binned.embed_numbers = 2;
+  expect_the_runs_weights(network(), rows, binned);
+  if (gpu_is_emulated() && options().runtime.engine == "fused") return;  // The emulator compiles slowly.
+  expect_the_runs_weights(Network::parse("conv1d(3,2) tanh dense(1)"), Arrays::signals(48), options());
+  TrainOptions surrogate = options();
+  surrogate.preset = "surrogate";
+  expect_the_runs_weights({}, Arrays::make(48), surrogate);
+}
+
 TEST_P(OnGpu, AQueuedStepWithNaNLeavesNoTrace) {
   const Arrays rows = Arrays::make(16);
   Arrays bad = rows;

@@ -60,6 +60,35 @@ TEST(Trainer, SoDoAWarmStartsAndARecipes) {
   expect_the_runs_weights(start.network(), rows, options);
 }
 
+TEST(Trainer, SoDoThoseOfSignalsFieldsAndEmbeddedNumbers) {
+  TrainOptions options = on_cpu(demanding());
+  expect_the_runs_weights(Network::parse("conv1d(3,2) tanh dense(1)"), Arrays::signals(40), options);
+  Arrays rows = Arrays::make(75);
+  for (const char* model : {"fourier(5) dense(1)", "hashgrid(2,2) dense(1)"})
+    expect_the_runs_weights(Network::parse(model), rows, options);
+  rows.features[4] = NAN;
+  options.bins = 4;
+  options.embed_numbers = 2;
+  options.drop_last = true;
+  options.schedule = Schedule::constant;
+  expect_the_runs_weights(regression(), rows, options);
+  // Floats cannot tell this column's bins apart, so it is stored as its inputs.
+  for (std::size_t row = 0; row < rows.rows(); ++row) rows.features[3 * row] *= row % 3 == 0 ? 1e-9F : 1;
+  for (std::size_t row = 0; row < rows.rows(); ++row) rows.features[3 * row] = std::abs(rows.features[3 * row]);
+  options.bins = 12;
+  for (const int size : {0, 2}) {
+    options.embed_numbers = size;
+    expect_the_runs_weights(regression(), rows, options);
+  }
+}
+
+TEST(Trainer, RefusesWhatNeedsAllTheRowsAtOnce) {
+  const Dataset data = curve(300);
+  EXPECT_TRUE(fails_with([&] { return Trainer({}, data, {.preset = "best"}); }, {"--preset best", "use balanced"}));
+  EXPECT_TRUE(fails_with([&] { return Trainer({}, data, {.member_folds = 4}); }, {"--member-folds", "own loop"}));
+  EXPECT_TRUE(fails_with([&] { return Trainer({}, data, {.category_statistics = 1}); }, {"--category-statistics"}));
+}
+
 TEST(Trainer, EachMemberOfAnEnsembleHasItsOwnOrder) {
   const Dataset data = pictures(40, {1, 6, 6});
   const Network network = Network::parse("conv(2,3) relu flatten dense(2)");
@@ -254,6 +283,7 @@ TEST(Freeze, HoldsTheChosenLayersOfARunAndOfASweep) {
   EXPECT_TRUE(fails_with([&] { return fit(model, data, {.freeze = {4}}); }, {"--freeze", "from -4 to 3"}));
   EXPECT_TRUE(fails_with([&] { return fit(model, data, {.freeze = {1}}); }, {"no layer with weights", "0, 2, 3"}));
   EXPECT_TRUE(fails_with([&] { return fit(model, data, {.freeze = {0, 2, 3}}); }, {"leaves nothing"}));
+  EXPECT_TRUE(fails_with([&] { return fit("fourier(4) dense(1)", data, {.freeze = {1}}); }, {"leaves nothing"}));
   EXPECT_TRUE(fails_with([&] { set_option(options, "freeze", "3..1"); }, {"--freeze", "0..3"}));
 }
 
