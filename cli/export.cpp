@@ -16,6 +16,7 @@ struct ExportFlags {
   std::string c;
   std::string prefix = "model";
   bool float64 = false;
+  COptions extras;
   Output output;
 };
 
@@ -24,9 +25,11 @@ int run_export(const ExportFlags& flags) {
   refuse_overwriting({.inputs = {flags.model}, .outputs = {flags.onnx, flags.c}, .prints = false});
   if (flags.float64 && flags.onnx.empty()) flags.output.mention_idle("--float64", "it is for --onnx");
   if (flags.prefix != ExportFlags().prefix && flags.c.empty()) flags.output.mention_idle("--prefix", "it is for --c");
+  if (flags.extras.jacobian && flags.c.empty()) flags.output.mention_idle("--jacobian", "it is for --c");
+  if (flags.extras.spread && flags.c.empty()) flags.output.mention_idle("--spread", "it is for --c");
   const Model model = Model::load(flags.model);
   std::vector<std::pair<std::string, std::string>> files;
-  if (!flags.c.empty()) files.emplace_back(flags.c, to_c(model, flags.prefix));
+  if (!flags.c.empty()) files.emplace_back(flags.c, to_c(model, flags.prefix, flags.extras));
   if (!flags.onnx.empty()) files.emplace_back(flags.onnx, to_onnx(model, {flags.float64, flags.output.notices()}));
   for (const auto& [path, content] : files) check_writable(path, content.size());
   for (const auto& [path, content] : files) {
@@ -50,6 +53,8 @@ Command export_command() {
        {"--float64", "", "Make its inputs and predictions doubles", turn_on(flags->float64)},
        {"--c", "FILE", "Write one C99 file that needs only libm", store(flags->c)},
        {"--prefix", "NAME", "What its public names begin with (default: model)", store(flags->prefix)},
+       {"--jacobian", "", "Add a function for the predictions' derivatives", turn_on(flags->extras.jacobian)},
+       {"--spread", "", "Add a function for an ensemble's standard deviation", turn_on(flags->extras.spread)},
        quiet_flag(flags->output)}};
   return {.name = "export",
           .summary = "Write a model as ONNX or as C source",

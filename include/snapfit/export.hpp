@@ -17,8 +17,14 @@ struct OnnxOptions {
 /// The bytes of an ONNX file whose first output is `Predictions::values`.
 std::string to_onnx(const Model& model, const OnnxOptions& options = {});
 
+/// Further functions for the file of `to_c`.
+struct COptions {
+  bool jacobian = false;  ///< As `jacobian` gives it.
+  bool spread = false;    ///< As `Predictions::spread`. It needs an ensemble.
+};
+
 /// One C99 file that needs only libm and allocates nothing. Its public names begin with `prefix`.
-std::string to_c(const Model& model, const std::string& prefix = "model");
+std::string to_c(const Model& model, const std::string& prefix = "model", const COptions& options = {});
 
 /// What the file of `to_c` takes on a device, apart from its code, which is a few kilobytes.
 struct CFootprint {

@@ -40,8 +40,8 @@ std::vector<std::string> export_onnx(const Model& model, const nb::bytes& path, 
   return notices;
 }
 
-void export_c(const Model& model, const nb::bytes& path, const std::string& prefix) {
-  save_export(path.c_str(), to_c(model, prefix));
+void export_c(const Model& model, const nb::bytes& path, const std::string& prefix, bool jacobian, bool spread) {
+  save_export(path.c_str(), to_c(model, prefix, {jacobian, spread}));
 }
 
 nb::bytes pickled(const Model& model) {

@@ -178,9 +178,12 @@ class Estimator(BaseEstimator):
         """Write the model, with its encoding, as ONNX."""
         warn_of(self._fitted_model().export_onnx(os.fsencode(path), float64))
 
-    def export_c(self, path: Path, *, prefix: str = "model") -> None:
-        """Write the model, with its encoding, as one C99 file whose public names begin with `prefix`."""
-        self._fitted_model().export_c(os.fsencode(path), prefix)
+    def export_c(self, path: Path, *, prefix: str = "model", jacobian: bool = False, spread: bool = False) -> None:
+        """Write the model, with its encoding, as one C99 file whose public names begin with `prefix`.
+
+        `jacobian` adds a function for the derivatives, and `spread` one for an ensemble's standard deviation.
+        """
+        self._fitted_model().export_c(os.fsencode(path), prefix, bool(jacobian), bool(spread))
 
     def __sklearn_clone__(self) -> Any:
         copy = super().__sklearn_clone__()

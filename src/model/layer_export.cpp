@@ -16,7 +16,10 @@ void Code::for_each(int count, const std::string& statement) {
   line(formatted("for (long i = 0; i < {}; ++i) {}", count, statement));
 }
 
-std::string NodeSite::affine() const { return formatted("{}, {}, w + {}, w + {}", x, y, node.weights, node.biases); }
+std::string NodeSite::affine() const {
+  return formatted("{}, {}, w + {}, {}", x, y, node.weights,
+                   biases.empty() ? formatted("w + {}", node.biases) : biases);
+}
 
 std::string NodeSite::image() const {
   return formatted("{}, {}, {}", node.input.channels, node.input.height, node.input.width);

@@ -31,6 +31,7 @@ struct NodeSite {
   std::string x;
   std::string y;
   std::string skipped;
+  std::string biases{};  ///< In place of the node's own, if set.
 
   /// The arguments "x, y, weights, biases".
   [[nodiscard]] std::string affine() const;

@@ -57,11 +57,15 @@ def c_column(library, index, column):
     return [library.model_category(ctypes.c_long(index), text.encode()) for text in column.fillna("")]
 
 
-def run_c(library, X, outputs):
+def c_rows(library, X):
     if isinstance(X, pd.DataFrame):
         names = c_names(library, "input", X.shape[1])
         X = np.column_stack([c_column(library, index, X[name]) for index, name in enumerate(names)])
-    rows = np.ascontiguousarray(as_numbers(X), np.float64 if hasattr(library, "model_input_names") else np.float32)
+    return np.ascontiguousarray(as_numbers(X), np.float64 if hasattr(library, "model_input_names") else np.float32)
+
+
+def run_c(library, X, outputs):
+    rows = c_rows(library, X)
     values = np.full((len(rows), outputs), np.nan)
     return values, [library.model_predict(row.ctypes, out.ctypes) for row, out in zip(rows, values, strict=True)]
 
@@ -78,6 +82,31 @@ def run_c_in_floats(X, outputs):
     return values
 
 
+def check_further_c_functions(estimator, X, expected, tolerance, in_floats):
+    """The Jacobian, and an ensemble's spread. Each must keep to its scratch memory, and also predict."""
+    jacobian = estimator.jacobian(X).reshape(*expected.shape, -1) * (255 if np.asarray(X).dtype == np.uint8 else 1)
+    wanted = {"jacobian": (jacobian, "JACOBIAN_SCRATCH", 2e-4 * np.nanmax(np.abs(np.nan_to_num(jacobian)), axis=0))}
+    if (estimator.ensemble or 1) > 1:
+        wanted["predict_spread"] = (estimator._predict_values(X, True)[1], "SCRATCH", tolerance)
+    command("export", "model.safetensors", "--c", "more.c", "--jacobian", *["--spread"] * (len(wanted) - 1))
+    sizes = {name: int(size) for name, size in re.findall(r"#define MODEL_(\w+) (\d+)", Path("more.c").read_text())}
+    for suffix in ["", "_float"][: 1 + in_floats]:
+        flags = ["-DMODEL_FLOAT_ONLY", "-Wdouble-promotion"] if suffix else []
+        subprocess.run([*STRICT_C, *flags, "-shared", "-fPIC", "more.c", "-o", f"more{suffix}.so", "-lm"], check=True)
+        library, kind = ctypes.CDLL(str(Path(f"more{suffix}.so").resolve())), np.float32 if suffix else np.float64
+        rows = c_rows(library, X).astype(kind) if suffix else c_rows(library, X)
+        for name, (values, scratch_name, allowed) in wanted.items():
+            outputs, found = np.full(expected.shape, np.nan, kind), np.full(values.shape, 7, kind)
+            scratch = np.full(sizes[scratch_name] + 1, np.inf, np.float32)
+            for arrays in zip(rows, outputs, found, strict=True):
+                getattr(library, f"model_{name}{suffix}_in")(*(array.ctypes for array in (*arrays, scratch)))
+            assert scratch[-1] == np.inf
+            getattr(library, f"model_{name}{suffix}")(rows[0].ctypes, outputs[0].ctypes, found[0].ctypes)
+            np.testing.assert_allclose(outputs, expected, rtol=0, atol=tolerance)
+            np.testing.assert_array_equal(np.isnan(found), np.isnan(values))
+            assert not (np.abs(found - values) > allowed).any(), name + suffix
+
+
 def check_exports(estimator, X, y, queries=None, flags=()):
     estimator.fit(X, y).save("model.safetensors")
     command("export", "model.safetensors", "--onnx", "model.onnx", "--c", "model.c", *flags)
@@ -92,7 +121,9 @@ def check_exports(estimator, X, y, queries=None, flags=()):
     from_onnx = run_onnx(X)
     np.testing.assert_allclose(from_onnx[0], expected, rtol=0, atol=tolerance)
     np.testing.assert_allclose(from_c, expected, rtol=0, atol=tolerance)
-    if isinstance(X, np.ndarray) and "--float64" not in flags:
+    in_floats = isinstance(X, np.ndarray) and "--float64" not in flags
+    check_further_c_functions(estimator, X, expected, tolerance, in_floats)
+    if in_floats:
         np.testing.assert_allclose(run_c_in_floats(X, expected.shape[1]), expected, rtol=0, atol=tolerance)
     assert c_names(library, "output", expected.shape[1]) == estimator.output_names_
     if classifies and np.ndim(y) == 1:
@@ -304,6 +335,7 @@ def test_two_c_models_link_into_one_program_and_stay_in_their_scratch():
         (["--onnx", "model.safetensors"], "model.safetensors"),
         (["--c", "model.c", "--onnx", "absent/model.onnx"], "absent"),
         (["--c", "model.c", "--prefix", "a;b"], "--prefix"),
+        (["--c", "model.c", "--spread"], "--spread needs an ensemble"),
     ],
 )
 def test_refusals_write_nothing(flags, message):

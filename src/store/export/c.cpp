@@ -75,6 +75,66 @@ long {prefix}_predict(const {type} *input, double *output) {{
 }}
 )";
 
+constexpr std::string_view kSpreadDeclarations = R"(
+/* {prefix}_predict, and the members' standard deviation round each output. Both keep {upper}_OUTPUTS more numbers on the
+ * stack. */
+long {prefix}_predict_spread(const {type} *input, double *output, double *spread);
+long {prefix}_predict_spread_in(const {type} *input, double *output, double *spread, float *scratch);
+)";
+
+constexpr std::string_view kSpread = R"(
+long {prefix}_predict_spread_in(const {type} *input, double *output, double *spread, float *scratch) {{
+  const long members = (long)(sizeof weights / sizeof *weights);
+{encode}  for (long i = 0; i < {upper}_OUTPUTS; ++i) output[i] = spread[i] = 0;
+  for (long member = 0; member < members; ++member) {{
+    double own[{upper}_OUTPUTS] = {{0}};
+    add_predictions(forward(weights[member], {encoded}, scratch), own);
+    for (long i = 0; i < {upper}_OUTPUTS; ++i) {{
+      const double away = own[i] - output[i];
+      output[i] += away / (double)(member + 1);
+      spread[i] += away * (own[i] - output[i]);
+    }}
+  }}
+  for (long i = 0; i < {upper}_OUTPUTS; ++i) spread[i] = sqrt(spread[i] / (double)members);
+{offset}{result}}}
+
+long {prefix}_predict_spread(const {type} *input, double *output, double *spread) {{
+  float scratch[{upper}_SCRATCH];
+  return {prefix}_predict_spread_in(input, output, spread, scratch);
+}}
+)";
+
+constexpr std::string_view kJacobianDeclarations = R"(
+/* {prefix}_predict, and in jacobian[i * {upper}_INPUTS + j] the derivative of output i by input j. That is NaN for a
+ * category or a gap. Its scratch memory is larger. */
+long {prefix}_jacobian(const {type} *input, double *output, double *jacobian);
+long {prefix}_jacobian_in(const {type} *input, double *output, double *jacobian, float *scratch);
+)";
+
+constexpr std::string_view kJacobian = R"(
+long {prefix}_jacobian_in(const {type} *input, double *output, double *jacobian, float *scratch) {{
+  const long members = (long)(sizeof weights / sizeof *weights), entries = (long){upper}_OUTPUTS * {upper}_INPUTS;
+  float *const tangent = scratch + {work};
+{encode}  for (long i = 0; i < {upper}_OUTPUTS; ++i) output[i] = 0;
+  for (long i = 0; i < entries; ++i) jacobian[i] = 0;
+  for (long member = 0; member < members; ++member) {{
+    const float *const z = linearise(weights[member], {encoded}, scratch);
+    add_predictions(z, output);
+    for (long column = 0; column < {upper}_INPUTS; ++column) {{
+      for (long i = 0; i < {width}; ++i) tangent[i] = 0;
+      const double factor = input_slopes(input, column, tangent) / (double)members;
+      add_slopes(z, push(weights[member], {encoded}, tangent, scratch), factor, jacobian + column);
+    }}
+  }}
+  for (long i = 0; i < {upper}_OUTPUTS; ++i) output[i] /= (double)members;
+{offset}{result}}}
+
+long {prefix}_jacobian(const {type} *input, double *output, double *jacobian) {{
+  float scratch[{upper}_JACOBIAN_SCRATCH];
+  return {prefix}_jacobian_in(input, output, jacobian, scratch);
+}}
+)";
+
 constexpr std::string_view kLikeliest = R"(  long likeliest = 0;
   for (long i = 1; i < {}_OUTPUTS; ++i) {{
     if (output[i] > output[likeliest]) likeliest = i;
@@ -152,8 +212,14 @@ void check_prefix(const std::string& prefix) {
 
 class FileWriter {
  public:
-  FileWriter(const ModelParts& model, const std::string& prefix)
-      : model_(model), encoding_(model.encoding), prefix_(prefix), upper_(prefix), network_(network_code(model.graph)) {
+  FileWriter(const ModelParts& model, const std::string& prefix, const COptions& options = {})
+      : model_(model),
+        encoding_(model.encoding),
+        prefix_(prefix),
+        upper_(prefix),
+        has_spread_(options.spread),
+        network_(network_code(model.graph)) {
+    if (options.jacobian) jacobian_ = jacobian_code(encoding_, model.graph, network_);
     for (char& c : upper_) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
     const auto is_date = [](const Feature& feature) { return feature.kind == ColumnKind::date; };
     if (!has_categories(encoding_) && std::ranges::none_of(encoding_.features, is_date))
@@ -163,7 +229,8 @@ class FileWriter {
   [[nodiscard]] std::string text() const {
     const std::string round_network =
         floats_ ? formatted("\n#ifndef {}_FLOAT_ONLY{}#endif\n{}", upper_, in_doubles(), *floats_) : in_doubles();
-    return declarations() + names() + weights_code(model_) + network_.text + round_network + "#endif\n";
+    return declarations() + names() + weights_code(model_) + network_.text + (jacobian_ ? jacobian_->network : "") +
+           round_network + "#endif\n";
   }
 
   [[nodiscard]] CFootprint footprint() const {
@@ -200,6 +267,7 @@ class FileWriter {
                                              (encoding_.version > 1 ? " on the local clock" : "");
     std::string more = pixels() ? "" : fill("extern const char *const {prefix}_input_names[{upper}_INPUTS];\n");
     if (floats_) more += fill(kFloatDeclarations);
+    more += extra_declarations();
     if (has_categories(encoding_)) more += formatted(kCategoryDeclaration, prefix_);
     return fill(kDeclarations, fmt::arg("inputs", pixels() ? encoded : encoding_.features.size()),
                 fmt::arg("outputs", prediction_names(encoding_).size()), fmt::arg("scratch", scratch()),
@@ -208,6 +276,20 @@ class FileWriter {
                 fmt::arg("output_text", encoding_.task == Task::regression ? "values" : "probabilities"),
                 fmt::arg("result_text", classifies() ? "the index of the likeliest class" : "0"),
                 fmt::arg("more", more));
+  }
+
+  [[nodiscard]] std::string extra_declarations() const {
+    std::string text;
+    const auto declare = [&](std::string_view pattern) {
+      const std::string declared = fill(pattern);
+      text += declared;
+      if (floats_) text += in_floats(declared.substr(declared.find("*/\n") + 3), prefix_).value_or("");
+    };
+    if (has_spread_) declare(kSpreadDeclarations);
+    if (!jacobian_) return text;
+    declare(kJacobianDeclarations);
+    const std::size_t scratch = jacobian_->work + std::size_t{encodes() ? 2U : 1U} * model_.graph.input.size();
+    return text + formatted("#define {}_JACOBIAN_SCRATCH {} /* floats */\n", upper_, scratch);
   }
 
   [[nodiscard]] std::string names() const {
@@ -219,25 +301,39 @@ class FileWriter {
   }
 
   /// A row without its offset is predicted as NaN.
-  [[nodiscard]] std::string offset() const {
+  [[nodiscard]] std::string offset(std::string_view values, const std::string& count) const {
     if (!encoding_.offset) return {};
     const std::string given = formatted("input[{}]", *encoding_.offset);
     std::string factor = formatted("exp({} - ({}))", given, literal(encoding_.features[*encoding_.offset].center));
     for (const double gap : MissingValues(encoding_.overrides.missing).values_for(ColumnKind::number))
       factor = formatted("{} == {} ? (double)NAN : {}", given, literal(gap), factor);
-    return formatted("  for (long i = 0; i < {}_OUTPUTS; ++i) output[i] *= {};\n", upper_, factor);
+    return formatted("  for (long i = 0; i < {}; ++i) {}[i] *= {};\n", count, values, factor);
   }
 
   /// All that comes before and after the network.
   [[nodiscard]] std::string in_doubles() const {
     const std::string before = signals() ? signal_code(encoding_) : pixels() ? "" : feature_code(encoding_, prefix_);
-    return before + decoding_code(encoding_) + predict();
+    std::string code = before + decoding_code(encoding_) + function(kPredict, network_.work);
+    if (has_spread_) code += function(kSpread, network_.work, offset("spread", upper_ + "_OUTPUTS"));
+    if (!jacobian_) return code;
+    std::string by_offset = offset("jacobian", "entries");
+    // A prediction is proportional to the exponential of the offset, so it is its own derivative.
+    if (encoding_.offset) {
+      by_offset +=
+          fill("  for (long i = 0; i < {upper}_OUTPUTS; ++i) jacobian[i * {upper}_INPUTS + {column}] += output[i];\n",
+               fmt::arg("column", *encoding_.offset));
+    }
+    return code + jacobian_->slopes + function(kJacobian, jacobian_->work + model_.graph.input.size(), by_offset);
   }
 
-  [[nodiscard]] std::string predict() const {
-    const std::string encoded = encodes() ? formatted("scratch + {}", network_.work) : "input";
-    return fill(kPredict, fmt::arg("encode", encodes() ? formatted("  encode(input, {});\n", encoded) : ""),
-                fmt::arg("encoded", encoded), fmt::arg("offset", offset()),
+  /// The encoded row is at `encoded_at` in the scratch memory.
+  [[nodiscard]] std::string function(std::string_view pattern, std::size_t encoded_at,
+                                     const std::string& after_offset = {}) const {
+    const std::string encoded = encodes() ? formatted("scratch + {}", encoded_at) : "input";
+    return fill(pattern, fmt::arg("encode", encodes() ? formatted("  encode(input, {});\n", encoded) : ""),
+                fmt::arg("encoded", encoded), fmt::arg("work", jacobian_ ? jacobian_->work : 0),
+                fmt::arg("width", model_.graph.input.size()),
+                fmt::arg("offset", offset("output", upper_ + "_OUTPUTS") + after_offset),
                 fmt::arg("result", classifies() ? formatted(kLikeliest, upper_) : "  return 0;\n"));
   }
 
@@ -245,16 +341,20 @@ class FileWriter {
   const Encoding& encoding_;
   std::string prefix_;
   std::string upper_;
+  bool has_spread_;
   NetworkCode network_;
+  std::optional<JacobianCode> jacobian_;
   std::optional<std::string> floats_;
 };
 
 }  // namespace
 }  // namespace c99
 
-std::string to_c(const Model& model, const std::string& prefix) {
+std::string to_c(const Model& model, const std::string& prefix, const COptions& options) {
   c99::check_prefix(prefix);
-  return c99::FileWriter(model.parts(), prefix).text();
+  if (options.spread && model.members() == 1)
+    fail("{} needs an ensemble: train with {} N", "spread"_option, "ensemble"_option);
+  return c99::FileWriter(model.parts(), prefix, options).text();
 }
 
 CFootprint c_footprint(const Model& model) { return c99::FileWriter(model.parts(), "model").footprint(); }

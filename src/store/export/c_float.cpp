@@ -15,17 +15,24 @@ constexpr auto kFunctions = std::to_array<std::string_view>({"sqrt", "exp", "fma
 
 /// What that code defines for the whole file.
 constexpr auto kDefinitions = std::to_array<std::string_view>(
-    {"kind",          "NUMBER", "BOOLEAN", "ONE_HOT",          "EMBEDDED", "LARGEST_INPUT",  "feature",
-     "features",      "cuts",   "channel", "channel_scalings", "within",   "is_gap",         "code_of",
-     "encode_number", "encode", "scaling", "scalings",         "yes",      "add_predictions"});
+    {"kind",    "NUMBER",          "BOOLEAN",       "ONE_HOT",      "EMBEDDED",         "LARGEST_INPUT",
+     "feature", "features",        "cuts",          "channel",      "channel_scalings", "within",
+     "is_gap",  "code_of",         "encode_number", "encode",       "scaling",          "scalings",
+     "yes",     "add_predictions", "first_inputs",  "input_slopes", "yes_slope",        "add_slopes"});
+
+/// Those that follow the prefix.
+constexpr auto kPublicNames = std::to_array<std::string_view>({"_predict", "_predict_spread", "_jacobian"});
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_in_name(char c) { return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 
 std::string renamed(std::string name, const std::string& prefix) {
   if (name == "double") return "float";
-  if (name == prefix + "_predict_in") return prefix + "_predict_float_in";
-  if (name == prefix + "_predict" || std::ranges::count(kDefinitions, name) > 0) return name + "_float";
+  for (const std::string_view ending : kPublicNames) {
+    const std::string own = prefix + std::string(ending);
+    if (name == own || name == own + "_in") return own + "_float" + name.substr(own.size());
+  }
+  if (std::ranges::count(kDefinitions, name) > 0) return name + "_float";
   return std::ranges::count(kFunctions, name) > 0 ? name + "f" : name;
 }
 

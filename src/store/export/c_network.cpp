@@ -19,17 +19,21 @@ std::string step_text(const TracedStep& step, const std::vector<std::string>& te
   return formatted("({} ? {} : {})", operand(0), operand(1), operand(2));
 }
 
-/// The statements of a function of `z`. A value that is used twice gets a name.
-std::string activation_body(ActivationFunction function) {
+/// Returns the name of the function of `z`. A value that is used twice gets a name too.
+std::string define_formula(std::string_view role, const std::vector<TracedStep>& steps, const Node& node, Code& code) {
   std::string body;
   std::vector<std::string> texts;
-  for (const TracedStep& step : trace(function)) {
+  for (const TracedStep& step : steps) {
     texts.push_back(step_text(step, texts));
     if (step.operation == nullptr || step.uses < 2) continue;
     body += formatted("  const float v{} = {};\n", texts.size(), texts.back());
     texts.back() = formatted("v{}", texts.size());
   }
-  return formatted("{}  return {};\n", body, texts.back());
+  // The argument is part of the formula, so a layer that has one gets a function of its own.
+  const std::string own = node.activation.argument == 1 ? "" : formatted("_{}", node.index + 1);
+  const std::string name = formatted("{}_{}{}", role, name_of(node.activation.kind), own);
+  code.functions.insert(formatted("\nstatic float {}(float z) {{\n{}  return {};\n}}\n", name, body, texts.back()));
+  return name;
 }
 
 /// Each tensor's slot in the work area, or -1 for the input. A slot is used again once nothing reads it.
@@ -71,7 +75,7 @@ class NetworkWriter {
         formatted("{}\nstatic const float *forward(const float *w, const float *input, float *work) {{\n{}  "
                   "return {};\n}}\n",
                   join({code_.functions.begin(), code_.functions.end()}, ""), code_.body, tensor(slots_.size() - 1)),
-        work_};
+        work_, code_.functions};
   }
 
  private:
@@ -81,11 +85,7 @@ class NetworkWriter {
 
   void activate_all(const Node& node, const std::string& y) {
     if (node.activation == Activation::identity) return;
-    // The argument is part of the formula, so a layer that has one gets a function of its own.
-    const std::string own = node.activation.argument == 1 ? "" : formatted("_{}", node.index + 1);
-    const std::string name = formatted("apply_{}{}", name_of(node.activation.kind), own);
-    code_.functions.insert(formatted("\nstatic float {}(float z) {{\n{}}}\n", name, activation_body(node.activation)));
-    code_.for_each(node.output.size(), formatted("{0}[i] = {1}({0}[i]);", y, name));
+    code_.for_each(node.output.size(), formatted("{0}[i] = {1}({0}[i]);", y, define_activation(node, code_)));
   }
 
   const Graph& graph_;
@@ -95,6 +95,14 @@ class NetworkWriter {
 };
 
 }  // namespace
+
+std::string define_activation(const Node& node, Code& code) {
+  return define_formula("apply", trace(node.activation), node, code);
+}
+
+std::string define_slope(const Node& node, Code& code) {
+  return define_formula("slope_of", trace_slope(node.activation), node, code);
+}
 
 NetworkCode network_code(const Graph& graph) { return NetworkWriter(graph).finish(); }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "data/encoding/encoding.hpp"
-#include "model/graph.hpp"
+#include "model/layer_export.hpp"
 
 namespace snapfit::c99 {
 
@@ -48,9 +48,27 @@ std::optional<std::string> in_floats(std::string_view code, const std::string& p
 struct NetworkCode {
   /// Defines `static const float *forward(const float *w, const float *input, float *work)`.
   std::string text;
-  std::size_t work = 0;  ///< The floats that `work` must hold.
+  std::size_t work = 0;             ///< The floats that `work` must hold.
+  std::set<std::string> functions;  ///< The others that `text` defines.
 };
 
 NetworkCode network_code(const Graph& graph);
+
+/// Each adds a function of one float to `code`, for the node's activation or its slope, and returns its name.
+std::string define_activation(const Node& node, Code& code);
+std::string define_slope(const Node& node, Code& code);
+
+struct JacobianCode {
+  /// Defines `linearise`, which is `forward` but keeps every layer's values in `work`, and `push(w, input, tangent,
+  /// work)`, which then gives the outputs' tangent.
+  std::string network;
+  /// Defines `input_slopes(input, column, tangent)`, which writes into a tangent of zeros and returns its unit, and
+  /// `add_slopes(outputs, tangent, factor, sums)`, which adds to a column of the Jacobian.
+  std::string slopes;
+  std::size_t work = 0;
+};
+
+/// It follows the code of `network`, and that of the encoding and the decoding.
+JacobianCode jacobian_code(const Encoding& encoding, const Graph& graph, const NetworkCode& network);
 
 }  // namespace snapfit::c99

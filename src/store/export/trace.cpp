@@ -31,6 +31,7 @@ constexpr TracedOperation kLog = {"logf", "Log"};
 constexpr TracedOperation kTanh = {"tanhf", "Tanh"};
 constexpr TracedOperation kErf = {"erff", "Erf"};
 constexpr TracedOperation kSin = {"sinf", "Sin"};
+constexpr TracedOperation kCos = {"cosf", "Cos"};
 
 Symbol made(const TracedOperation& operation, std::vector<Symbol> operands) {
   return Symbol({&operation, {}, std::move(operands)});
@@ -48,6 +49,7 @@ Symbol exp_of(const Symbol& x) { return made(kExp, {x}); }
 Symbol tanh_of(const Symbol& x) { return made(kTanh, {x}); }
 Symbol erf_of(const Symbol& x) { return made(kErf, {x}); }
 Symbol sin_of(const Symbol& x) { return made(kSin, {x}); }
+Symbol cos_of(const Symbol& x) { return made(kCos, {x}); }
 
 /// ONNX has no such operator. The factor undoes the rounding of the sum.
 Symbol log1p_of(const Symbol& x) {
@@ -69,13 +71,22 @@ std::size_t place(const Symbol& symbol, std::vector<TracedStep>& steps,
   return placed[&origin];
 }
 
+std::vector<TracedStep> steps_to(const Symbol& result) {
+  std::vector<TracedStep> steps;
+  std::map<const Symbol::Origin*, std::size_t> placed;
+  place(result, steps, placed);
+  return steps;
+}
+
 }  // namespace
 
 std::vector<TracedStep> trace(ActivationFunction function) {
-  std::vector<TracedStep> steps;
-  std::map<const Symbol::Origin*, std::size_t> placed;
-  place(activate(function, Symbol(Symbol::Origin{})), steps, placed);
-  return steps;
+  return steps_to(activate(function, Symbol(Symbol::Origin{})));
+}
+
+std::vector<TracedStep> trace_slope(ActivationFunction function) {
+  const Symbol z(Symbol::Origin{});
+  return steps_to(activation_slope(function, z, activate(function, z)));
 }
 
 }  // namespace snapfit

@@ -25,5 +25,7 @@ struct TracedStep {
 
 /// The last step is the result.
 std::vector<TracedStep> trace(ActivationFunction function);
+/// The same for its slope.
+std::vector<TracedStep> trace_slope(ActivationFunction function);
 
 }  // namespace snapfit
