@@ -1,10 +1,12 @@
 #!/usr/bin/env python3
-"""Fits smooth functions with the surrogate preset, and prints each one's errors on new points and its seconds."""
+"""Fits smooth functions with the surrogate preset, and prints each one's errors on new points and its seconds.
+
+Errors are shares of each output's deviation, and the seconds are those of training alone.
+"""
 
 from __future__ import annotations
 
 import argparse
-import time
 
 import numpy as np
 import snapfit
@@ -39,9 +41,8 @@ def main() -> None:
         random = np.random.default_rng(0)
         x, new = random.uniform(-1, 1, (options.rows, inputs)), random.uniform(-1, 1, (10000, inputs))
         y = function(x)
-        start = time.perf_counter()
         model = snapfit.Regressor(preset="surrogate", device=options.device).fit(x, y)
-        seconds = time.perf_counter() - start
+        seconds = model.seconds_["train"]
         errors = (model.predict(new) - function(new)) / y.std(axis=0)
         print(f"{name}: RMSE {np.sqrt(np.mean(errors**2)):.2g}, largest {np.abs(errors).max():.2g}, {seconds:.2f} s")
 

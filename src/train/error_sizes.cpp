@@ -37,4 +37,10 @@ void ErrorSizes::add_to(Metrics& metrics) const {
   if (squared_targets_ > 0) metrics["relative_error"] = std::sqrt(squared_errors_ / squared_targets_);
 }
 
+void add_error_sizes(const Encoding& encoding, const Samples& rows, std::span<const double> values, Metrics& metrics) {
+  ErrorSizes errors(encoding);
+  errors.add(rows, 0, values);
+  errors.add_to(metrics);
+}
+
 }  // namespace snapfit

@@ -29,4 +29,7 @@ class ErrorSizes {
   double squared_targets_ = 0;
 };
 
+/// The same in one call, where `values` are the predictions for all of `rows`.
+void add_error_sizes(const Encoding& encoding, const Samples& rows, std::span<const double> values, Metrics& metrics);
+
 }  // namespace snapfit

@@ -62,9 +62,7 @@ Scored score_model(const ModelParts& model, const EncodedRows& rows, const Runti
   if (ranks || model.encoding.loss == Loss::quantile) {
     Predictions predictions = predict_samples(model, *predictor, rows);
     metrics = score_predictions(model.encoding, rows, predictions, ranks);
-    ErrorSizes errors(model.encoding);
-    errors.add(rows, 0, predictions.values);
-    errors.add_to(metrics);
+    add_error_sizes(model.encoding, rows, predictions.values, metrics);
   } else {
     metrics = measure(model, rows, forward_of(*predictor, rows));
   }

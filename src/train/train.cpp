@@ -354,8 +354,8 @@ class Run {
     const Validator validator = validator_for(model);
     const std::vector<int>& members = chosen_;
     std::vector<Metrics> all;
-    if (!validator.predicts() || has_time_to_validate()) {
-      all = validator.best_scores(*trainer_, members);
+    if (!validator.predicts_to_report() || has_time_to_validate()) {
+      all = validator.reported_scores(*trainer_, members, hyper().precise);
     } else {
       tell(options_, "the run was stopped, so some validation scores are left out");
       for (const int member : members)

@@ -8,6 +8,7 @@
 #include "data/encoding/output_scaling.hpp"
 #include "snapfit/names.hpp"
 #include "train/baseline.hpp"
+#include "train/error_sizes.hpp"
 #include "train/inference.hpp"
 #include "train/scores.hpp"
 
@@ -38,7 +39,7 @@ EncodedRows without_features(const ValidationRows& rows) {
 }
 
 /// Each member's own scores, and not those of their mean. Of classes it gives only those that the engine's sums lack.
-std::vector<Metrics> score_each(const ModelParts& model, const EncodedRows& rows, const Runtime& runtime) {
+std::vector<Metrics> score_each(const ModelParts& model, const EncodedRows& rows, const Runtime& runtime, bool with_error_sizes) {
   const Encoding& encoding = model.encoding;
   std::vector<Predictions> predictions = predict_each(model, rows, runtime);
   std::vector<Metrics> all(model.members.size());
@@ -46,6 +47,7 @@ std::vector<Metrics> score_each(const ModelParts& model, const EncodedRows& rows
     Predictions& own = predictions[member];
     all[member] = encoding.task == Task::regression ? score_predictions(encoding, rows, own, false)
                                                     : ranking_metrics(encoding, rows, own);
+    if (with_error_sizes) add_error_sizes(encoding, rows, own.values, all[member]);
   });
   return all;
 }
@@ -114,16 +116,30 @@ bool Validator::predicts() const { return ranks_rows(encoding(), metric_) || adj
 std::vector<Metrics> Validator::best_scores(const GroupTrainer& trainer, std::span<const int> members) const {
   std::vector<Metrics> all =
       predicts() ? from_predictions(trainer, members, Slot::best) : std::vector<Metrics>(members.size());
-  // The engine's own figures are those that chose the epoch.
+  take_sums(trainer, members, all);
+  return all;
+}
+
+bool Validator::predicts_to_report() const { return predicts() || encoding().task == Task::regression; }
+
+std::vector<Metrics> Validator::reported_scores(const GroupTrainer& trainer, std::span<const int> members,
+                                                bool in_fp32) const {
+  if (encoding().task != Task::regression) return best_scores(trainer, members);
+  std::vector<Metrics> all = from_predictions(trainer, members, Slot::best, true);
+  if (!in_fp32) take_sums(trainer, members, all);
+  return all;
+}
+
+/// The engine's own figures are those that chose the epoch.
+void Validator::take_sums(const GroupTrainer& trainer, std::span<const int> members, std::span<Metrics> all) const {
   for (std::size_t i = 0; i < all.size(); ++i) {
     for (const auto& [name, value] : from_sums(members[i], trainer.state().members[members[i]].best))
       all[i][name] = value;
   }
-  return all;
 }
 
 std::vector<Metrics> Validator::from_predictions(const GroupTrainer& trainer, std::span<const int> members,
-                                                 Slot slot) const {
+                                                 Slot slot, bool with_error_sizes) const {
   std::vector<std::vector<std::size_t>> places_by_set(sets_.size());
   for (std::size_t i = 0; i < members.size(); ++i) places_by_set[set_of_member_[members[i]]].push_back(i);
   std::vector<Metrics> all(members.size());
@@ -137,7 +153,7 @@ std::vector<Metrics> Validator::from_predictions(const GroupTrainer& trainer, st
     for (std::size_t first = 0; first < places.size(); first += most) {
       std::vector<Weights> weights(std::min(most, places.size() - first));
       for (std::size_t i = 0; i < weights.size(); ++i) weights[i] = trainer.weights(members[places[first + i]], slot);
-      std::vector<Metrics> scores = score_each(*make_parts(design, std::move(weights)), rows, runtime_);
+      std::vector<Metrics> scores = score_each(*make_parts(design, std::move(weights)), rows, runtime_, with_error_sizes);
       for (std::size_t i = 0; i < scores.size(); ++i) all[places[first + i]] = std::move(scores[i]);
     }
   }

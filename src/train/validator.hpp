@@ -43,11 +43,17 @@ class Validator {
   [[nodiscard]] bool predicts() const;
   /// For each of `members`, which all have a best epoch.
   [[nodiscard]] std::vector<Metrics> best_scores(const GroupTrainer& trainer, std::span<const int> members) const;
+  /// Whether `reported_scores` does.
+  [[nodiscard]] bool predicts_to_report() const;
+  /// The same with every score that test rows get, which a sweep has no time for. With `in_fp32`, none is the engine's.
+  [[nodiscard]] std::vector<Metrics> reported_scores(const GroupTrainer& trainer, std::span<const int> members,
+                                                     bool in_fp32) const;
 
  private:
   [[nodiscard]] const Encoding& encoding() const { return sets_.front().design->encoding; }
   [[nodiscard]] std::vector<Metrics> from_predictions(const GroupTrainer& trainer, std::span<const int> members,
-                                                      Slot slot) const;
+                                                      Slot slot, bool with_error_sizes = false) const;
+  void take_sums(const GroupTrainer& trainer, std::span<const int> members, std::span<Metrics> all) const;
 
   std::vector<ValidationRows> sets_;
   std::vector<MetricScale> scales_;

@@ -153,7 +153,9 @@ void fuzz_encoding(std::string_view input) {
 void fuzz_model_text(std::string_view input) {
   const Network network = Network::parse(input);
   require(Network::parse(network.text()) == network, "model text reads back");
-  build_graph(network, input.size() % 2 == 0 ? Shape{3, 9, 14} : Shape{20});
+  const Shape planes = takes_signals(network) ? Shape{3, 41} : Shape{3, 9, 14};
+  const Shape point = {1 + static_cast<int>(input.size() % 5)};
+  build_graph(network, takes_points(network) ? point : input.size() % 2 == 0 ? planes : Shape{20});
 }
 
 void fuzz_vary(std::string_view input) {

@@ -50,6 +50,8 @@ def value_scores(y, values):
         "rmse": metrics.mean_squared_error(y, values) ** 0.5,
         "mae": metrics.mean_absolute_error(y, values),
         "r2": metrics.r2_score(y, values),
+        "max_error": metrics.max_error(y, values),
+        "relative_error": np.linalg.norm(y - values) / np.linalg.norm(y),
     }
 
 
