@@ -51,10 +51,15 @@ class Tile {
       }
       b += b_pitch;
     };
-    if (product.depth % 2 != 0) add_one(*column++);
-    for (; column != end; column += 2) {
-      add_one(column[0]);
-      add_one(column[1]);
+    if constexpr (kRegisters - kRows * kVectors <= 4) {
+      // Two at a time would push a sum out to the stack, and every turn would wait for it.
+      for (; column != end; ++column) add_one(*column);
+    } else {
+      if (product.depth % 2 != 0) add_one(*column++);
+      for (; column != end; column += 2) {
+        add_one(column[0]);
+        add_one(column[1]);
+      }
     }
   }
 
