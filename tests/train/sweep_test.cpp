@@ -218,8 +218,8 @@ TEST(Sweep, FoldsScoreAsSeparateRunsOnTheirOwnRowsWould) {
   }
   const SweepResult result = sweep(data, options);
   const MetricsSpread expected = spread_of(separate);
-  for (const auto& [name, mean] : expected.mean) {
-    EXPECT_NEAR(result.members[1].validation.at(name), mean, 1e-4) << name;
+  for (const char* name : {"rmse", "mae", "r2"}) {
+    EXPECT_NEAR(result.members[1].validation.at(name), expected.mean.at(name), 1e-4) << name;
     EXPECT_NEAR(result.members[1].spread.at(name), expected.deviation.at(name), 1e-4) << name;
   }
   const TrainOptions refit{.lr = 0.05F, .batch = 16, .epochs = result.members[1].best_epoch};
