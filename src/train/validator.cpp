@@ -39,7 +39,8 @@ EncodedRows without_features(const ValidationRows& rows) {
 }
 
 /// Each member's own scores, and not those of their mean. Of classes it gives only those that the engine's sums lack.
-std::vector<Metrics> score_each(const ModelParts& model, const EncodedRows& rows, const Runtime& runtime, bool with_error_sizes) {
+std::vector<Metrics> score_each(const ModelParts& model, const EncodedRows& rows, const Runtime& runtime,
+                                bool with_error_sizes) {
   const Encoding& encoding = model.encoding;
   std::vector<Predictions> predictions = predict_each(model, rows, runtime);
   std::vector<Metrics> all(model.members.size());
@@ -138,8 +139,8 @@ void Validator::take_sums(const GroupTrainer& trainer, std::span<const int> memb
   }
 }
 
-std::vector<Metrics> Validator::from_predictions(const GroupTrainer& trainer, std::span<const int> members,
-                                                 Slot slot, bool with_error_sizes) const {
+std::vector<Metrics> Validator::from_predictions(const GroupTrainer& trainer, std::span<const int> members, Slot slot,
+                                                 bool with_error_sizes) const {
   std::vector<std::vector<std::size_t>> places_by_set(sets_.size());
   for (std::size_t i = 0; i < members.size(); ++i) places_by_set[set_of_member_[members[i]]].push_back(i);
   std::vector<Metrics> all(members.size());
@@ -153,7 +154,8 @@ std::vector<Metrics> Validator::from_predictions(const GroupTrainer& trainer, st
     for (std::size_t first = 0; first < places.size(); first += most) {
       std::vector<Weights> weights(std::min(most, places.size() - first));
       for (std::size_t i = 0; i < weights.size(); ++i) weights[i] = trainer.weights(members[places[first + i]], slot);
-      std::vector<Metrics> scores = score_each(*make_parts(design, std::move(weights)), rows, runtime_, with_error_sizes);
+      std::vector<Metrics> scores =
+          score_each(*make_parts(design, std::move(weights)), rows, runtime_, with_error_sizes);
       for (std::size_t i = 0; i < scores.size(); ++i) all[places[first + i]] = std::move(scores[i]);
     }
   }

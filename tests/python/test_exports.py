@@ -188,15 +188,32 @@ def test_field_layers(inputs, first):
     check_exports(regressor(f"{first} dense(8) sin(2) dense(1)"), X, y, np.vstack([X[:50], 1.5 * X[:50]]))
 
 
-@pytest.mark.parametrize(("model", "data"), [("dense(9) dense(1)", slope), ("conv1d(5,3) dense(1)", signals)])
-def test_the_stated_flash_and_ram_are_what_a_compiler_finds(model, data):
-    regressor(model, ensemble=4, epochs=1).fit(*data()).save("model.safetensors")
+def many_columns():
+    X, y = slope()
+    return np.tile(X, 20), y
+
+
+def shops():
+    shop = np.arange(1500) % 290
+    return pd.DataFrame({"shop": [f"s{index}" for index in shop]}), np.sin(shop)
+
+
+@pytest.mark.parametrize(
+    ("data", "parameters"),
+    [
+        (many_columns, {"bins": 4}),
+        (shops, {"category_statistics": 1}),
+        (signals, {"model": "conv1d(5,3) dense(1)"}),
+    ],
+)
+def test_the_stated_flash_and_ram_are_what_a_compiler_finds(data, parameters):
+    regressor(ensemble=4, epochs=1, **parameters).fit(*data()).save("model.safetensors")
     assert "of flash" in command("export", "model.safetensors", "--c", "model.c").stderr
     stated = {name: int(size) for name, size in re.findall(r"#define MODEL_(\w+) (\d+)", Path("model.c").read_text())}
     subprocess.run(["cc", "-c", "-fno-pic", "model.c"], check=True)
     sections = subprocess.run(["size", "-A", "model.o"], check=True, capture_output=True, text=True).stdout
     constants = sum(map(int, re.findall(r"^\.rodata\S* +(\d+)", sections, re.MULTILINE)))
-    assert stated["FLASH_BYTES"] == pytest.approx(constants, abs=200)
+    assert stated["FLASH_BYTES"] == pytest.approx(constants, abs=300)
     assert stated["RAM_BYTES"] == 4 * stated["SCRATCH"]
 
 

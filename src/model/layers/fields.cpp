@@ -142,7 +142,10 @@ std::string write_hashgrid(const Layer& layer) {
 
 void build_hashgrid(const Layer& layer, GraphBuilder& graph) {
   const int inputs = start_field(layer, graph);
-  if (inputs > kMostGridInputs) fail("it takes 1 to {} inputs, but gets {}", kMostGridInputs, inputs);
+  if (inputs > kMostGridInputs) {
+    fail("it takes 1 to {} inputs, but gets {} (a column with categories, bins or gaps gives several)", kMostGridInputs,
+         inputs);
+  }
   // Its table is the first of the parameters, where the node's `weights` already point.
   graph.add_parameters("weight", {shape_of(layer.grid, inputs).entries(), layer.grid.features}, ParameterRole::grid,
                        kInitialGridBound);

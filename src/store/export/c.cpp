@@ -236,12 +236,13 @@ class FileWriter {
   [[nodiscard]] CFootprint footprint() const {
     constexpr std::size_t kScalingBytes = 32;
     TableBytes bytes = table_bytes(encoding_);
-    if (encoding_.task == Task::regression) bytes.numbers += kScalingBytes * encoding_.outputs;
+    if (encoding_.task == Task::regression) bytes.doubles += kScalingBytes * encoding_.outputs;
+    std::size_t flash = sizeof(float) * model_.members.size() * model_.graph.parameters + bytes.doubles + bytes.rest;
+    if (floats_) flash += bytes.doubles / 2 + bytes.rest;
     for (const auto& names : {names_of(encoding_.features), prediction_names(encoding_)}) {
-      for (const std::string& name : names) bytes.texts += sizeof(char*) + name.size() + 1;
+      for (const std::string& name : names) flash += sizeof(char*) + name.size() + 1;
     }
-    const std::size_t weights = sizeof(float) * model_.members.size() * model_.graph.parameters;
-    return {weights + bytes.texts + bytes.numbers + (floats_ ? bytes.numbers / 2 : 0), sizeof(float) * scratch()};
+    return {flash, sizeof(float) * scratch()};
   }
 
  private:

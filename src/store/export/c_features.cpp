@@ -205,13 +205,22 @@ std::string signal_code(const Encoding& encoding) {
 }
 
 TableBytes table_bytes(const Encoding& encoding) {
-  constexpr std::size_t kFeatureBytes = 80;
+  constexpr std::size_t kFeatureDoubles = 6;
+  constexpr std::size_t kFeatureRest = 40;
+  constexpr std::size_t kStatisticBytes = 32;
+  constexpr std::size_t kKeyBytes = sizeof(long long) + sizeof(float) * CategoryStatistic::kWidth;
   constexpr std::size_t kLevelBytes = 16;
-  TableBytes bytes{.numbers = sizeof(Channel) * encoding.channels.size()};
+  TableBytes bytes{.doubles = sizeof(Channel) * encoding.channels.size()};
+  const MissingValues missing(encoding.overrides.missing);
   for (const Feature& feature : encoding.features) {
-    bytes.numbers += kFeatureBytes + sizeof(double) * (feature.edges.size() + feature.periods.size());
-    for (const std::string& level : feature.levels) bytes.texts += kLevelBytes + level.size() + 1;
+    bytes.doubles += sizeof(double) * (kFeatureDoubles + feature.edges.size() + feature.periods.size());
+    bytes.rest += kFeatureRest;
+    for (const std::string& level : feature.levels) bytes.rest += kLevelBytes + level.size() + 1;
+    if (feature.kind != ColumnKind::category) continue;
+    for (const std::string& gap : missing.gap_texts_for(feature)) bytes.rest += kLevelBytes + gap.size() + 1;
   }
+  for (const CategoryStatistic& statistic : encoding.statistics)
+    bytes.rest += kStatisticBytes + kKeyBytes * (statistic.keys.size() + 1);
   return bytes;
 }
 

@@ -36,8 +36,8 @@ std::string signal_code(const Encoding& encoding);
 
 /// The constants of either, on a 64-bit processor.
 struct TableBytes {
-  std::size_t numbers = 0;  ///< In doubles.
-  std::size_t texts = 0;
+  std::size_t doubles = 0;
+  std::size_t rest = 0;
 };
 
 TableBytes table_bytes(const Encoding& encoding);
