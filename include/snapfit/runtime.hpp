@@ -33,6 +33,8 @@ struct Runtime {
   Notify on_fallback{};
   /// Automatic precision on a GPU is then fp16, which has three more bits than bf16 and less range.
   bool prefer_fp16 = false;
+  /// Hears that kernels are being compiled, once that has taken half a second. If it is empty, `notify` does here too.
+  Notify on_compile{};
 };
 
 /// What really ran.

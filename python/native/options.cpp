@@ -55,6 +55,7 @@ TrainOptions options_from(const nb::dict& parameters) {
     if (!value.is_none()) set_option(options, option, option_text(value));
   }
   options.runtime.keep_gpu = false;  // An estimator always has a `gpu`, so its 0 is no choice.
+  options.runtime.on_compile = [](const Message& /*no_cause_for_a_warning*/) {};
   return options;
 }
 

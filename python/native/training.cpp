@@ -32,8 +32,21 @@ class Watcher {
   /// Options are checked on the caller's thread, so this needs no lock.
   Notify warn() { return collect_into(warnings_); }
 
+  /// For what matters only while the user waits, and so is not kept.
+  Notify announce() {
+    return [this](const Message& sentence) {
+      const nb::gil_scoped_acquire gil;
+      try {
+        show_.attr("announce")(shown(sentence));
+      } catch (const nb::python_error& error) {
+        interruption_ = nb::borrow(error.value());
+      }
+    };
+  }
+
   /// Whether to go on.
   bool visit(double done, std::size_t finished, std::size_t all, std::optional<double> score) {
+    if (!interruption_.is_none()) return false;
     if (Clock::now() - last_visit_ < kTimeBetweenVisits) return true;
     const nb::gil_scoped_acquire gil;
     try {
@@ -97,6 +110,7 @@ TrainOptions watched_options(const nb::dict& parameters, const Rows* validation,
   options.validation_data = validation != nullptr ? &validation->data : nullptr;
   options.notify = watcher.notify();
   options.warn = options.runtime.on_fallback = watcher.warn();
+  options.runtime.on_compile = watcher.announce();
   return options;
 }
 

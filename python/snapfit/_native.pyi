@@ -1,13 +1,13 @@
 from collections.abc import Callable, Sequence
 from enum import Enum
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-__version__: str
+from ._progress import ProgressLine
 
-_Show: TypeAlias = Callable[[float, int, int, float | None, list[str]], None]
+__version__: str
 
 class ValueType(Enum):
     unstated = 0
@@ -126,7 +126,7 @@ def train(
     parameters: dict[str, Any],
     validation: Rows | None,
     warm_start: Model | None,
-    show: _Show,
+    show: ProgressLine,
     after_epoch: Callable[[int, dict[str, float]], bool] | None,
 ) -> dict[str, Any]: ...
 def sweep(
@@ -139,7 +139,7 @@ def sweep(
     folds: int | None,
     ensemble: int | None,
     out: bytes,
-    show: _Show,
+    show: ProgressLine,
 ) -> dict[str, Any]: ...
 def jacobian(model: Model, rows: Rows, parameters: dict[str, Any], /) -> NDArray[np.float64]: ...
 def vjp(model: Model, rows: Rows, v: NDArray[np.float64], parameters: dict[str, Any], /) -> NDArray[np.float64]: ...

@@ -42,6 +42,10 @@ class ProgressLine:
         self._tell(notices)
         self._write(line, stays=not self._redraws)
 
+    def announce(self, sentence: str) -> None:
+        if self._enabled:
+            self._write(sentence, stays=True)
+
     def finish(self, finished: int, score: float | None, notices: list[str]) -> None:
         if self._always or self._width:
             self._tell(notices)

@@ -240,6 +240,7 @@ Started start_backend(PredictJob& job, const Make& make, const Notify& explain) 
 
 Runtime reporting_to(const Notify& notify, Runtime runtime) {
   runtime.on_fallback = without_repeats(runtime.on_fallback ? runtime.on_fallback : notify);
+  runtime.on_compile = without_repeats(runtime.on_compile ? runtime.on_compile : notify);
   return runtime;
 }
 

@@ -35,7 +35,7 @@ Started start_backend(Job& job, const Make& make, const Notify& explain = {},
                       OnShortage on_shortage = OnShortage::fall_back);
 Started start_backend(PredictJob& job, const Make& make, const Notify& explain = {});
 
-/// `runtime`, with `notify` to hear once of each fallback, unless it has a listener already.
+/// `runtime`, with `notify` to hear once of each fallback and of slow compiles, where it has no listener already.
 Runtime reporting_to(const Notify& notify, Runtime runtime);
 
 /// Of `first`, which accepts the job, and the `rivals` on its device that do too, the one that expects the fastest

@@ -106,7 +106,7 @@ std::shared_ptr<const Predictor> predictor_for(const ModelParts& model, std::siz
   if (started.backend->device() == Device::cpu && !started.fell_back) {
     const std::scoped_lock lock(cached.mutex);
     cached.runtime = runtime;
-    cached.runtime.on_fallback = nullptr;  // The model outlives its caller's listener.
+    cached.runtime.on_fallback = cached.runtime.on_compile = nullptr;  // The model outlives its caller's listeners.
     cached.predictor = predictor;
   }
   return predictor;

@@ -13,14 +13,22 @@ inline constexpr std::size_t kMostScratch = 64 << 20;
 class Gpu {
  public:
   explicit Gpu(const Runtime& runtime, std::size_t usual_scratch = kMostScratch)
-      : context_(gpu::open(runtime)), stream_(context_->make_stream()), usual_scratch_(usual_scratch) {}
+      : on_compile_(runtime.on_compile),
+        context_(gpu::open(runtime)),
+        stream_(context_->make_stream()),
+        usual_scratch_(usual_scratch) {}
 
   [[nodiscard]] gpu::Context& context() const { return *context_; }
   [[nodiscard]] gpu::Stream& stream() const { return *stream_; }
 
   [[nodiscard]] const gpu::Kernel& kernel(const KernelSource& source, std::string_view name) const {
-    return context_->compiled_kernel(source.file, name, source.options);
+    const gpu::Kernel* found = nullptr;
+    announce_if_slow([&] { found = &context_->compiled_kernel(source.file, name, source.options); });
+    return *found;
   }
+
+  /// Does work that may compile kernels, and tells `Runtime::on_compile`, on this thread, if it drags on.
+  void announce_if_slow(const std::function<void()>& work) const;
 
   [[nodiscard]] EngineInfo info(Precision precision, const std::string& description) const {
     return {"fused", Device::cuda, precision, context_->name() + ", " + description};
@@ -40,6 +48,7 @@ class Gpu {
   }
 
  private:
+  Notify on_compile_;
   std::unique_ptr<gpu::Context> context_;
   std::unique_ptr<gpu::Stream> stream_;
   std::size_t usual_scratch_;

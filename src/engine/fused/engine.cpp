@@ -43,7 +43,7 @@ class FusedEngine final : public Engine {
         gpu_(job.runtime, usual_scratch(job)),
         problem_(problem_of(job, gpu_.context().limits())),
         profiler_(job.runtime.profile, gpu_.context().profile_hooks()) {
-    load_kernels(job, problem_, candidates.front());
+    gpu_.announce_if_slow([&] { load_kernels(job, problem_, candidates.front()); });
     profiler_.measure(Phase::allocation, {}, [&] {
       state_ = std::make_unique<gpu::MemberState>(job, gpu_.context(), gpu_.stream(), profiler_);
       if (job.validation.rows > 0) validation_ = std::make_unique<Validation>(gpu_, job, problem_);

@@ -153,6 +153,21 @@ TEST_F(KernelCache, ReplacesWhatIsNotAPlainFile) {
   EXPECT_EQ(read_file(folder.path("precious")), "kept");
 }
 
+TEST_F(KernelCache, WhenFullItDropsWhatHasGoneUnusedForLongest) {
+  for (const char* key : {"a", "b", "c"}) {
+    gpu::cache_kernel(key, code);
+    for (const auto& file : fs::directory_iterator(folder.path("kernels")))
+      fs::last_write_time(file, file.last_write_time() - std::chrono::hours(1));
+  }
+  const std::size_t room = 3 * fs::file_size(only_file());
+  const std::string foreign = folder.write("kernels/notes.txt", std::string(2 * room, 'x'));
+  EXPECT_TRUE(gpu::read_cached_kernel("a"));
+  gpu::cache_kernel("d", code, room);
+  EXPECT_FALSE(gpu::read_cached_kernel("b"));
+  for (const char* key : {"a", "c", "d"}) EXPECT_EQ(gpu::read_cached_kernel(key), code) << key;
+  EXPECT_TRUE(fs::exists(foreign));
+}
+
 TEST_F(KernelCache, AFolderThatCannotBeWrittenIsNoError) {
   folder.write("kernels", "a file in the folder's place");
   gpu::cache_kernel("key", code);

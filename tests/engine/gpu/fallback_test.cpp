@@ -26,6 +26,7 @@ Notify collect(Lines& lines) {
 TrainResult train_with(const Runtime& runtime, Lines& notices, TrainOptions options = {}) {
   options.epochs = 2;
   options.runtime = runtime;
+  options.runtime.on_compile = [](const Message& /*on_a_busy_machine*/) {};
   options.notify = collect(notices);
   options.warn = [](const Message& /*about_idle_options*/) {};
   return train(Network::parse(kNetwork), blobs(60), options);
@@ -216,6 +217,21 @@ TEST(Fallback, HoldsForPredictions) {
     const Workload workload{.network = Network::parse(kNetwork), .input = {4}, .rows = 8, .batch = 8};
     expect_place(time_predictions(workload, {.keep_gpu = true, .on_fallback = collect(notices)}).engine, "cpu", "");
     expect_one_line(notices, {"predicting on the CPU: GPU 0"});
+  });
+}
+
+TEST(SlowCompile, IsAnnouncedOnceAndOnTheCallersThread) {
+  const ScopedVariable slow("STAND_IN_COMPILE_MILLISECONDS", "900");
+  with_gpus("H100", [] {
+    Lines notices;
+    const auto notify = [&, caller = std::this_thread::get_id()](const Message& line) {
+      EXPECT_EQ(std::this_thread::get_id(), caller);
+      notices.emplace_back(line);
+    };
+    for (int run = 0; run < 2; ++run) {
+      train(Network::parse(kNetwork), blobs(60), {.epochs = 1, .notify = notify});
+      expect_one_line(notices, {"compiling GPU kernels"});
+    }
   });
 }
 

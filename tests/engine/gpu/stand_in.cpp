@@ -7,16 +7,18 @@
 //   compiled=CODE  the same for one from NVRTC
 //   memory=BYTES   all that can be allocated
 // STAND_IN_DRIVER_VERSION and STAND_IN_NVRTC_VERSION replace the versions, as in 12030. NVRTC fails with the log in
-// STAND_IN_COMPILE_ERROR, if that is set.
+// STAND_IN_COMPILE_ERROR, if that is set, and takes STAND_IN_COMPILE_MILLISECONDS.
 #include <cuda.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <map>
 #include <mutex>
 #include <sstream>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "engine/gpu/cards.hpp"
@@ -223,7 +225,10 @@ int nvrtcVersion(int* major, int* minor) {
 int nvrtcGetNumSupportedArchs(int* count) { return answer(count, 1); }
 int nvrtcGetSupportedArchs(int* architectures) { return answer(architectures, 75); }
 const char* nvrtcGetErrorString(int /*code*/) { return "as the test asked"; }
-int nvrtcCompileProgram() { return variable("STAND_IN_COMPILE_ERROR").empty() ? 0 : 6; }
+int nvrtcCompileProgram() {
+  std::this_thread::sleep_for(std::chrono::milliseconds(std::stoi("0" + variable("STAND_IN_COMPILE_MILLISECONDS"))));
+  return variable("STAND_IN_COMPILE_ERROR").empty() ? 0 : 6;
+}
 int nvrtcGetProgramLogSize(void* /*program*/, size_t* size) {
   return answer(size, variable("STAND_IN_COMPILE_ERROR").size() + 1);
 }

@@ -63,3 +63,15 @@ fitted = snapfit.Regressor("dense(1)", epochs=1).fit(rows, [row[0] for row in ro
 assert fitted.engine_["device"] == "cuda"
 """
     assert "DataWarning: training with fused on GPU 1" in run("H100,start=46;L4", sys.executable, "-c", script).stderr
+
+
+def test_a_slow_compile_is_announced_but_is_no_warning(run, monkeypatch):
+    monkeypatch.setenv("STAND_IN_COMPILE_MILLISECONDS", "900")
+    assert run("H100", *TRAIN).stderr.count("compiling GPU kernels") == 1
+    assert "compiling" not in run("H100", *TRAIN).stderr
+    script = """
+import snapfit
+rows = [[i / 7] for i in range(64)]
+assert snapfit.Regressor("dense(1)", epochs=1, verbose=True).fit(rows, [row[0] for row in rows]).notices_ == []
+"""
+    assert "compiling GPU kernels" in run("H100", sys.executable, "-W", "error::UserWarning", "-c", script).stderr
