@@ -42,6 +42,23 @@ inline Dataset curve(int rows, u64 seed = 1, double scale = 1) {
   return {Array::own(std::move(features), {3}), targets};
 }
 
+/// The target is a wave in the first column, plus 2 for every other one of the last column's categories.
+inline Dataset wavy_table(u32 rows, u32 categories, u64 seed) {
+  Dataset data;
+  data.columns = {{.name = "x"}, {.name = "noise"}, {.name = "kind", .kind = ColumnKind::category}};
+  data.targets = {{.name = "y"}};
+  for (u32 level = 0; level < categories; ++level) data.columns[2].levels.push_back("k" + std::to_string(level));
+  for (u32 row = 0; row < rows; ++row) {
+    const RandomBits bits = random_bits(seed, Purpose::data, 0, row);
+    const double x = to_uniform(bits.word[0]);
+    data.columns[0].numbers.push_back(1e6 * x);
+    data.columns[1].numbers.push_back(row % 9 == 0 ? NAN : to_uniform(bits.word[1]));
+    data.columns[2].codes.push_back(static_cast<int>(row % categories));
+    data.targets[0].numbers.push_back(std::sin(12 * x) + 2 * (row % categories % 2));
+  }
+  return data;
+}
+
 /// Images whose class is whether they are bright or dark.
 inline Dataset pictures(int rows, const Shape& shape) {
   const std::size_t width = Array{.shape = shape}.width();

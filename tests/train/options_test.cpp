@@ -124,7 +124,15 @@ TEST(Options, ACheckpointKnowsEveryOptionThatShapesItsRun) {
                                                          {"metric", "accuracy"},
                                                          {"split-by", "x"},
                                                          {"target-transform", "log"},
-                                                         {"offset", "x"}};
+                                                         {"offset", "x"},
+                                                         {"l1", "0.1"},
+                                                         {"drop-last", "true"},
+                                                         {"member-folds", "2"},
+                                                         {"scaling", "robust"},
+                                                         {"bins", "2"},
+                                                         {"bin-gain", "0.5"},
+                                                         {"embed-numbers", "2"},
+                                                         {"category-statistics", "1"}};
   const Dataset images = pictures(20, {1, 2, 2});
   Dataset table;
   table.columns = {{.name = "x", .numbers = {1, 2, 3, 4}}};
@@ -171,6 +179,9 @@ TEST(Options, ThoseThatDoNothingOrHarmAreMentioned) {
       {{{"patience", "2"}}, "--patience cannot end"},
       {{{"split-seed", "1"}}, "--split-seed has no effect"},
       {{{"checkpoint-every", "1"}}, "--checkpoint-every has no effect"},
+      {{{"bin-gain", "0.5"}}, "--bin-gain has no effect: no number has --bins"},
+      {{{"embed-numbers", "2"}}, "--embed-numbers has no effect"},
+      {{{"category-statistics", "1"}}, "--category-statistics has no effect"},
       {{{"gpu-memory", "1G"}}, "--gpu-memory has no effect"},
       {{{"stream", "true"}}, "--stream has no effect"}};
   for (const auto& [values, warning] : cases)
@@ -181,6 +192,7 @@ TEST(Options, ThoseThatDoNothingOrHarmAreMentioned) {
 
   const Model start = fit(kModel, blobs(30)).model;
   EXPECT_NE(warnings_of({.loss = Loss::mse, .warm_start = &start}).find("--loss has no effect"), std::string::npos);
+  EXPECT_NE(warnings_of({.warm_start = &start, .bins = 4}).find("--bins has no effect"), std::string::npos);
   EXPECT_EQ(warnings_of({.loss = Loss::cross_entropy, .warm_start = &start}), "");
 }
 

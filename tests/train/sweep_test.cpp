@@ -159,23 +159,35 @@ TEST(Sweep, EveryOptionThatVariesReachesItsMembers) {
                                                          {"dropout", "0,0.5"},
                                                          {"patience", "1,50"},
                                                          {"validation", "0.2,0.4"},
-                                                         {"split-seed", "1,2"}};
-  const Dataset data = pictures(40, {1, 3, 3});
-  const std::string model = "flatten dense(8) tanh dropout(0.1) dense(2)";
+                                                         {"split-seed", "1,2"},
+                                                         {"l1", "0,0.5"}};
+  const std::map<std::string_view, std::string> for_tables = {{"scaling", "robust,standard"},
+                                                              {"bins", "0,4"},
+                                                              {"bin-gain", "0.5,1"},
+                                                              {"embed-numbers", "0,2"},
+                                                              {"category-statistics", "0,1"}};
+  const Dataset images = pictures(40, {1, 3, 3});
+  const Dataset table = wavy_table(200, 40, 1);
   for (const OptionInfo& option : list_options()) {
     if (option.in_sweep != InSweep::varies) continue;
     SCOPED_TRACE(option.name);
-    SweepOptions options = varying({std::string(option.name) + "=" + lists.at(option.name)}, model);
+    const bool encodes = for_tables.contains(option.name);
+    const Dataset& data = encodes ? table : images;
+    const std::string model = encodes ? "dense(8) tanh dense(1)" : "flatten dense(8) tanh dropout(0.1) dense(2)";
+    const std::string metric = encodes ? "rmse" : "log_loss";
+    SweepOptions options =
+        varying({std::string(option.name) + "=" + (encodes ? for_tables : lists).at(option.name)}, model);
     options.train = on_cpu({.lr = 0.05F, .batch = 8, .epochs = 3, .validation_fraction = 0.25});
     if (option.name == "nesterov") options.train.momentum = 0.5F;
+    if (option.name == "bin-gain" || option.name == "embed-numbers") options.train.bins = 4;
     if (option.name == "patience")
       options.train = on_cpu({.lr = 0.3F, .batch = 4, .epochs = 30, .validation_fraction = 0.25});
     const SweepResult result = sweep(data, options);
     ASSERT_EQ(result.members.size(), 2);
     for (const SweepMember& member : result.members) {
       const TrainResult alone = fit(model, data, options_alone(options, member.settings));
-      const double loss = alone.validation->at("log_loss");
-      EXPECT_NEAR(member.validation.at("log_loss"), loss, 1e-5 * loss);
+      const double loss = alone.validation->at(metric);
+      EXPECT_NEAR(member.validation.at(metric), loss, 1e-5 * loss);
       EXPECT_EQ(member.best_epoch, alone.best_epoch);
     }
     EXPECT_NE(result.members[0].validation, result.members[1].validation);

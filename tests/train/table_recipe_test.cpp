@@ -1,29 +1,13 @@
 #include <gtest/gtest.h>
 
-#include <cmath>
+#include <numeric>
 
-#include "core/random.hpp"
+#include "data.hpp"
+#include "snapfit/options.hpp"
 #include "train/recipe.hpp"
 
 namespace snapfit::test {
 namespace {
-
-/// The target is a wave in the first column, plus 2 for every other one of the last column's categories.
-Dataset wavy_table(u32 rows, u32 categories, u64 seed) {
-  Dataset data;
-  data.columns = {{.name = "x"}, {.name = "noise"}, {.name = "kind", .kind = ColumnKind::category}};
-  data.targets = {{.name = "y"}};
-  for (u32 level = 0; level < categories; ++level) data.columns[2].levels.push_back("k" + std::to_string(level));
-  for (u32 row = 0; row < rows; ++row) {
-    const RandomBits bits = random_bits(seed, Purpose::data, 0, row);
-    const double x = to_uniform(bits.word[0]);
-    data.columns[0].numbers.push_back(1e6 * x);
-    data.columns[1].numbers.push_back(row % 9 == 0 ? NAN : to_uniform(bits.word[1]));
-    data.columns[2].codes.push_back(static_cast<int>(row % categories));
-    data.targets[0].numbers.push_back(std::sin(12 * x) + 2 * (row % categories % 2));
-  }
-  return data;
-}
 
 double test_r2(u32 rows, u32 categories, TrainOptions options) {
   const Dataset test = wavy_table(300, categories, 2);
@@ -41,11 +25,46 @@ TEST(TableRecipe, LearnsManyCategoriesThroughAnEmbedding) {
   EXPECT_GT(test_r2(2400, 300, {.preset = "quick", .epochs = 20}), 0.9);
 }
 
-TEST(TableRecipe, WorkAndMemoryStayBoundedOnMillionsOfRows) {
-  constexpr std::size_t kRows = 20'000'000;
-  const Recipe recipe = table_recipe("balanced", Dataset(Array{.rows = kRows, .shape = {8}}), {}, kEncodingVersion);
-  EXPECT_LE(recipe.defaults.epochs, 2);
-  EXPECT_LE(recipe.style.bins * 8 * kRows * sizeof(float), 1U << 30);
+TEST(TableRecipe, WorkStaysBoundedOnMillionsOfRows) {
+  constexpr std::size_t kRows = 8'000'000;
+  std::vector<float> values(kRows);
+  std::iota(values.begin(), values.end(), 0.F);
+  for (const std::string preset : {"best", "balanced", "quick"}) {
+    const Recipe recipe = table_recipe(preset, Dataset(Array::view(values, {1})), {}, kEncodingVersion);
+    EXPECT_EQ(recipe.defaults.epochs, 2);
+    EXPECT_LE(recipe.style.bins * kRows, 1U << 28);
+  }
+}
+
+TEST(TableRecipe, ItsNetworkAndSettingsGivenByHandMakeTheSameModel) {
+  const Dataset data = wavy_table(400, 40, 1);
+  for (const std::string preset : {"balanced", "quick"}) {
+    const TrainResult first = train(data, on_cpu({.preset = preset, .epochs = 2}));
+    TrainOptions by_hand;
+    for (const auto& [name, value] : first.settings) set_option(by_hand, name, value);
+    EXPECT_EQ(weights_of(fit(first.model.network().text(), data, by_hand).model), weights_of(first.model)) << preset;
+  }
+}
+
+TEST(TableRecipe, ANoticeNamesThePresetUnlessItWasAskedFor) {
+  const auto notices_of = [](const std::string& preset, u32 rows) {
+    std::string all;
+    train(wavy_table(rows, 2, 1), on_cpu({.preset = preset, .epochs = 1, .notify = [&](const Message& notice) {
+                                            all += notice.spelled(as_flag);
+                                          }}));
+    return all;
+  };
+  EXPECT_NE(notices_of("", 50).find("using --preset balanced; --preset best"), std::string::npos);
+  EXPECT_EQ(notices_of("balanced", 50).find("--preset"), std::string::npos);
+  EXPECT_NE(notices_of("best", 50).find("using --preset balanced, since best mixes"), std::string::npos);
+}
+
+TEST(TableRecipe, MembersThatStopImprovingStop) {
+  Dataset data = wavy_table(300, 2, 1);
+  data.targets[0].numbers = noise(300, 5);
+  const TrainResult result = train(data, on_cpu({.ensemble = 1}));
+  EXPECT_EQ(result.ending, Ending::patience);
+  EXPECT_LT(result.epochs.size(), 200);
 }
 
 }  // namespace

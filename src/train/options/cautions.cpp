@@ -58,6 +58,22 @@ void check_updates(const TrainOptions& options, const Hyper& hyper, i64 steps) {
   }
 }
 
+void check_encoding(const TrainOptions& options, const Encoding& encoding) {
+  const bool has_bins = std::ranges::any_of(encoding.features, [](const Feature& one) { return !one.edges.empty(); });
+  const auto reason_against = [&](std::string_view name) -> std::string {
+    if (options.warm_start != nullptr) return "a warm start keeps the model's encoding";
+    if (encoding.features.empty()) return "the rows are not a table's columns";
+    if (name == "category-statistics" && options.category_statistics > 0 && encoding.statistics.empty())
+      return "it needs a column of many recurring categories, and one numeric target or two classes";
+    const bool needs_bins = name == "bin-gain" || (name == "embed-numbers" && options.embed_numbers > 0);
+    return needs_bins && !has_bins ? formatted("no number has {}", "bins"_option) : "";
+  };
+  for (const std::string_view name : {"scaling", "bins", "bin-gain", "embed-numbers", "category-statistics"}) {
+    if (const std::string reason = reason_against(name); get_option(options, name) && !reason.empty())
+      warn_idle(options, name, reason);
+  }
+}
+
 void check_warm_start(const TrainOptions& options, const Encoding& kept) {
   if (options.task.value_or(kept.task) != kept.task) {
     warn_idle(options, "task", formatted("a warm start keeps the model's, which is {}", name_of(kept.task)));
@@ -86,6 +102,7 @@ void check_options_apply(const TrainOptions& options, const Problem& problem, co
     fail("{} needs the loss cross-entropy or binary-cross-entropy", "label-smoothing"_option);
   }
   check_augment(options, problem.design);
+  check_encoding(options, encoding);
   check_updates(options, trainee.hyper, steps_of(problem, trainee));
   if (options.warm_start != nullptr) check_warm_start(options, encoding);
   if (options.patience >= trainee.hyper.epochs) {

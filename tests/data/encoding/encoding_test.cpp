@@ -280,7 +280,7 @@ TEST(EncodingJson, RefusesWhatIsInconsistent) {
       {"cross-entropy", "poisson"},
       {"[\"p\",\"q\"]", "[]"},
       {"\"number\"", "\"text\""},
-      {"\"center\":1", "\"embedding_size\":4"},
+      {"\"edges\":[0,4]", "\"embedding_size\":4"},
       {"[0,4]", std::string(100'000, '[') + std::string(100'000, ']')},
       {"2}", "2"}};
   for (const auto& [from, to] : changes) {
