@@ -41,7 +41,14 @@ constexpr Size kFirstQuick = {.members = 1,
                               .most_rows_seen = 5'000'000};
 
 constexpr Size kQuick = kFirstQuick;
-constexpr Size kBalanced = {.members = 4, .statistics = 2, .averaged = 0.02, .patience = 0.25};
+constexpr Size kBalanced = {.members = 4,
+                            .lr = 0.006F,
+                            .weight_decay = 0.1F,
+                            .dropout = 0.05F,
+                            .bin_gain = 0.3F,
+                            .statistics = 2,
+                            .averaged = 0.02,
+                            .patience = 0.25};
 constexpr Size kBest = {.members = 32,
                         .embed_numbers = 4,
                         .statistics = 2,
@@ -62,7 +69,17 @@ struct Setting {
 
 constexpr auto kSettings = std::to_array<Setting>({
     {0.3F, false, 0.006F, 0.03F, 0, 0, 1},
-    {1, true, 0.003F, 0.1F, 0.2F, 0.01F, 0.5},
+    {0.3F, false, 0.006F, 0.5F, 0.1F, 0, 1},
+    {0.3F, false, 0.006F, 0.1F, 0.1F, 0.03F, 1},
+    {0.3F, false, 0.003F, 0.3F, 0.2F, 0.1F, 0.25},
+    {0, true, 0.006F, 0.03F, 0, 0, 1},
+    {0, true, 0.006F, 0.5F, 0.1F, 0, 1},
+    {0, true, 0.003F, 0.1F, 0.2F, 0, 1},
+    {0, true, 0.006F, 0.1F, 0.1F, 0.03F, 1},
+    {1, false, 0.006F, 0.03F, 0, 0, 1},
+    {1, false, 0.003F, 0.1F, 0.2F, 0, 1},
+    {1, false, 0.006F, 0.1F, 0.1F, 0.03F, 1},
+    {1, false, 0.003F, 0.3F, 0.2F, 0.1F, 0.25},
 });
 
 constexpr int kHiddenLayers = 3;
