@@ -53,6 +53,13 @@ struct HashGrid {
   bool operator==(const HashGrid&) const = default;
 };
 
+struct BatchNorm {
+  float momentum = 0.1F;  ///< A batch's share in the running statistics.
+  float eps = 1e-5F;
+  bool scale = true;  ///< Whether its weights learn. They start at 1.
+  bool operator==(const BatchNorm&) const = default;
+};
+
 /// Make these with the functions in `snapfit::layers`.
 struct Layer {
   LayerKind kind = LayerKind::flatten;
@@ -67,6 +74,8 @@ struct Layer {
   float argument = 1;         ///< Of an activation that takes one, or the sigma of `fourier`.
   int dilation = 1;
   HashGrid grid{};
+  bool bias = true;  ///< Whether a dense layer or a convolution has one.
+  BatchNorm norm{};
 
   bool operator==(const Layer&) const = default;
 };
@@ -92,7 +101,10 @@ Layer avgpool1d(int kernel, int stride);
 Layer fourier(int frequencies, float sigma = 1);
 /// Must come first, on 1 to 4 inputs. Gives each level's vector, interpolated at the row's point.
 Layer hashgrid(const HashGrid& grid);
+/// `layer`, which must be a dense layer or a convolution, with no bias.
+Layer without_bias(Layer layer);
 Layer batchnorm();
+Layer batchnorm(const BatchNorm& norm);
 /// Normalises over everything in a row, with a weight and a bias for each value.
 Layer layernorm();
 /// Adds the block's input to its output.

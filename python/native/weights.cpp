@@ -39,6 +39,7 @@ nb::list describe_layers(const std::vector<Layer>& layers) {
   for (const Layer& layer : layers) {
     const std::string text = to_text(layer);
     nb::dict fields;
+    fields["norm"] = nb::make_tuple(layer.norm.eps, layer.norm.momentum, layer.norm.scale);
     fields["name"] = text.substr(0, text.find('('));
     fields["kernel"] = layer.kernel;
     fields["stride"] = layer.stride;

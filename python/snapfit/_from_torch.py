@@ -36,8 +36,7 @@ POOLS: dict[type, str] = {
     nn.AvgPool1d: "avgpool1d",
 }
 
-_NORM = {"eps": [1e-5]}
-_BATCH_NORM = _NORM | {"track_running_stats": [True]}
+_BATCH_NORM = {"track_running_stats": [True]}
 _ONES, _ZEROS = [1, (1,), (1, 1)], [0, (0,), (0, 0)]
 _MAX_POOL: dict[str, list[Any]] = {
     "padding": _ZEROS,
@@ -56,7 +55,7 @@ _FIXED: dict[type, dict[str, list[Any]]] = {
     nn.AdaptiveAvgPool2d: {"output_size": _ONES},
     nn.BatchNorm1d: _BATCH_NORM,
     nn.BatchNorm2d: _BATCH_NORM,
-    nn.LayerNorm: _NORM,
+    nn.LayerNorm: {"eps": [1e-5]},
     nn.Embedding: {"max_norm": [None], "padding_idx": [None], "scale_grad_by_freq": [False]},
     nn.LeakyReLU: {"negative_slope": [0.01]},
     nn.GELU: {"approximate": ["none"]},
@@ -124,13 +123,11 @@ class Translation:
     def _weighted_layer(self, path: str, layer: Any, key: str) -> str:
         kind = type(layer)
         if kind in (nn.Linear, FlatLinear):
-            self._take(path, layer, key, "weight", "bias")
             self._show_shape([layer.in_features])
             self._flat = True
-            return f"dense({layer.out_features})"
+            return f"dense({layer.out_features}{self._take_product(path, layer, key)})"
         if kind in (nn.Conv2d, nn.Conv1d):
-            self._take(path, layer, key, "weight", "bias")
-            return _convolution(path, layer)
+            return f"{_convolution(path, layer)}{self._take_product(path, layer, key)})"
         if kind is Fourier:
             self._take(path, layer, key, "frequencies")
             self._show_shape([layer.in_features])
@@ -140,10 +137,7 @@ class Translation:
             self._show_shape([layer.in_features])
             return f"hashgrid({layer.levels},{layer.features},{layer.entries},{layer.base},{float(layer.growth)})"
         if kind in (nn.BatchNorm1d, nn.BatchNorm2d):
-            self._take(path, layer, key, "weight", "bias", "running_mean", "running_var")
-            if layer.momentum != 0.1:
-                self._note("update running statistics with a momentum of 0.1", path, layer)
-            return "batchnorm"
+            return self._batch_norm(path, layer, key)
         if kind is nn.LayerNorm:
             self._take(path, layer, key, "weight", "bias")
             if layer.weight is None:  # Its shape shows whether it spans a whole row.
@@ -157,6 +151,27 @@ class Translation:
             return "prelu"
         hint = "; for a block that adds its input, use snapfit.nn.Residual" if list(layer.children()) else ""
         _refuse(path, layer, f"snapfit has no such layer{hint}")
+
+    def _take_product(self, path: str, layer: Any, key: str) -> str:
+        """Return the argument that says that the layer has no bias, if it has none."""
+        self._take(path, layer, key, "weight")
+        if layer.bias is None:
+            return ",bias=false"
+        self._take(path, layer, key, "bias")
+        return ""
+
+    def _batch_norm(self, path: str, layer: Any, key: str) -> str:
+        if not 1e-12 <= layer.eps <= 0.1:
+            _refuse(path, layer, f"eps={layer.eps!r} is not supported, only from 1e-12 to 0.1")
+        scale = layer.weight is not None and layer.weight.requires_grad
+        if scale:
+            self._take(path, layer, key, "weight")
+        else:
+            self.weights[key + "weight"] = 1.0 if layer.weight is None else layer.weight.to("cpu", torch.float32)
+        self._take(path, layer, key, "bias", "running_mean", "running_var")
+        if not layer.momentum:
+            self._note("update running statistics with a momentum of 0.1", path, layer)
+        return f"batchnorm(momentum={float(layer.momentum or 0.1)},eps={float(layer.eps)},scale={scale})"
 
     def _table(self, path: str, table: Any, key: str) -> str:
         if type(table) is not nn.Embedding:
@@ -235,6 +250,7 @@ def _children_of(path: str, block: nn.Module) -> Iterator[tuple[str, nn.Module]]
 
 
 def _convolution(path: str, layer: Any) -> str:
+    """Return its text, up to where the bias goes."""
     kernel, stride, dilation = (_side(path, layer, name) for name in ("kernel_size", "stride", "dilation"))
     reach = dilation * (kernel - 1)
     if layer.padding == "same" and reach % 2 == 1:
@@ -242,7 +258,7 @@ def _convolution(path: str, layer: Any) -> str:
     named = {"same": reach // 2, "valid": 0}
     pad = named[layer.padding] if layer.padding in named else _side(path, layer, "padding")
     shared = f"{layer.out_channels},{kernel},{stride},{pad}"
-    return f"conv({shared})" if type(layer) is nn.Conv2d else f"conv1d({shared},{dilation})"
+    return f"conv({shared}" if type(layer) is nn.Conv2d else f"conv1d({shared},{dilation}"
 
 
 def _side(path: str, layer: nn.Module, argument: str) -> int:

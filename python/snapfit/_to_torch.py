@@ -70,13 +70,15 @@ class _Builder:
         if name in _POOLS:
             return _POOLS[name](layer["kernel"], layer["stride"])
         shape: Any = self._weights[key + "weight"].shape if key + "weight" in self._weights else ()
+        bias = key + "bias" in self._weights
         match name:
             case "dense":
-                return (nn.Linear if was_flat else FlatLinear)(shape[1], shape[0])
+                return (nn.Linear if was_flat else FlatLinear)(shape[1], shape[0], bias)
             case "conv":
-                return nn.Conv2d(shape[1], shape[0], layer["kernel"], layer["stride"], layer["pad"])
+                return nn.Conv2d(shape[1], shape[0], layer["kernel"], layer["stride"], layer["pad"], bias=bias)
             case "conv1d":
-                return nn.Conv1d(shape[1], shape[0], layer["kernel"], layer["stride"], layer["pad"], layer["dilation"])
+                window = layer["kernel"], layer["stride"], layer["pad"], layer["dilation"]
+                return nn.Conv1d(shape[1], shape[0], *window, bias=bias)
             case "fourier":
                 return Fourier(self._inputs, len(self._weights[key + "frequencies"]), layer["argument"])
             case "hashgrid":
@@ -84,7 +86,11 @@ class _Builder:
             case "globalavgpool":
                 return (nn.AdaptiveAvgPool1d if self._signals else nn.AdaptiveAvgPool2d)(1)
             case "batchnorm":
-                return (nn.BatchNorm1d if was_flat or self._signals else nn.BatchNorm2d)(shape[0])
+                eps, momentum, scale = layer["norm"]
+                kind = nn.BatchNorm1d if was_flat or self._signals else nn.BatchNorm2d
+                norm = kind(shape[0], float(f"{eps:.7g}"), float(f"{momentum:.7g}"))
+                norm.weight.requires_grad_(scale)
+                return norm
             case "layernorm":
                 return nn.LayerNorm(shape)
             case "prelu":

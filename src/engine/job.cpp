@@ -21,6 +21,10 @@ StepRows Job::rows_at(int member, i64 step) const {
   return {data, batch, row_order(member, batch.epoch)};
 }
 
+bool Job::has_frozen_tensors() const {
+  return std::ranges::any_of(graph.tensors, [&](const ParameterTensor& tensor) { return is_frozen(tensor); });
+}
+
 int Job::first_learning_node() const {
   const auto learns = [&](const ParameterTensor& tensor) { return !is_frozen(tensor.node); };
   return std::ranges::find_if(graph.tensors, learns)->node;

@@ -78,6 +78,11 @@ struct Job {
   [[nodiscard]] StepRows rows_at(int member, i64 step) const;
 
   [[nodiscard]] bool is_frozen(int node) const { return !frozen.empty() && frozen[node]; }
+  /// By its node, or because its layer fixes it.
+  [[nodiscard]] bool is_frozen(const ParameterTensor& tensor) const {
+    return tensor.is_fixed || is_frozen(tensor.node);
+  }
+  [[nodiscard]] bool has_frozen_tensors() const;
   /// No gradient is needed before this node.
   [[nodiscard]] int first_learning_node() const;
 

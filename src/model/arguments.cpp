@@ -26,6 +26,20 @@ int Arguments::integer(std::string_view name, std::optional<double> usual) {
   return static_cast<int>(value);
 }
 
+double Arguments::option(std::string_view name, double usual) {
+  const auto found = std::ranges::find(given_, name, &Argument::name);
+  if (found == given_.end()) return usual;
+  const double value = found->value;
+  given_.erase(found);
+  return value;
+}
+
+bool Arguments::flag(std::string_view name, bool usual) {
+  const double value = option(name, usual ? 1 : 0);
+  if (value != 0 && value != 1) fail("'{}' must be true or false, not {}", name, value);
+  return value != 0;
+}
+
 void Arguments::require_all_used() const {
   if (given_.empty()) return;
   if (given_.front().name.empty()) fail("there are too many arguments");

@@ -15,6 +15,9 @@ class Arguments {
 
   double number(std::string_view name, std::optional<double> usual = {});
   int integer(std::string_view name, std::optional<double> usual = {});
+  /// These two are given only by name.
+  double option(std::string_view name, double usual);
+  bool flag(std::string_view name, bool usual);
 
   [[nodiscard]] bool empty() const { return given_.empty(); }
   void require_all_used() const;

@@ -35,6 +35,12 @@ Shape signal_shape(const Shape& input) {
   return input;
 }
 
+std::vector<ParameterTensor> Graph::stored_tensors() const {
+  std::vector<ParameterTensor> stored = tensors;
+  std::erase_if(stored, [](const ParameterTensor& tensor) { return tensor.is_absent; });
+  return stored;
+}
+
 double Graph::products() const {
   double total = 0;
   for (const Node& node : nodes) total += node.output.size();

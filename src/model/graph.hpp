@@ -20,6 +20,10 @@ struct ParameterTensor {
   int offset = 0;
   int size = 0;
   float initial = 0;  ///< What every value starts as, or the size of a grid's or frequencies' random values.
+  /// No optimizer changes it, though it lies among the trainable values.
+  bool is_fixed = false;
+  /// The zeros that engines use where a layer has no bias. They are fixed, and no file or state dict holds them.
+  bool is_absent = false;
 
   /// Of a weight: the inputs of one unit, and the outputs that one input reaches.
   [[nodiscard]] int fan_in() const { return size / shape[0]; }
@@ -36,10 +40,15 @@ struct Graph {
   int trainable = 0;   ///< The optimizer updates this many values, from the first.
   int parameters = 0;  ///< Running statistics and fixed frequencies fill the rest.
 
+  [[nodiscard]] bool learns(const ParameterTensor& tensor) const {
+    return tensor.offset < trainable && !tensor.is_fixed;
+  }
   [[nodiscard]] int outputs() const { return nodes.back().output.size(); }
   [[nodiscard]] Extent tensor_extent(int tensor) const {
     return tensor == 0 ? input : nodes[static_cast<std::size_t>(tensor) - 1].output;
   }
+  /// Those that are not absent.
+  [[nodiscard]] std::vector<ParameterTensor> stored_tensors() const;
   /// The multiply-adds in one row's forward pass.
   [[nodiscard]] double products() const;
 };

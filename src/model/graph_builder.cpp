@@ -126,6 +126,13 @@ int GraphBuilder::add_parameters(std::string_view name, const Shape& shape, Para
   return place(describe(name, shape, role, initial));
 }
 
+ParameterTensor& GraphBuilder::fix_parameters() {
+  ParameterTensor& tensor = graph_.tensors.back();
+  Node& node = graph_.nodes.back();
+  (tensor.role == ParameterRole::bias ? node.fixed_biases : node.fixed_weights) = tensor.is_fixed = true;
+  return tensor;
+}
+
 void GraphBuilder::add_statistics(std::string_view name, const Shape& shape, ParameterRole role, float initial) {
   statistics_.push_back(describe(name, shape, role, initial));
 }

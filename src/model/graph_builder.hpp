@@ -41,6 +41,8 @@ class GraphBuilder {
 
   /// Returns the tensor's offset. `name` is its name in PyTorch's module. `ParameterTensor` says what `initial` is.
   int add_parameters(std::string_view name, const Shape& shape, ParameterRole role, float initial = 0);
+  /// Keeps optimizers off the tensor that was added last, which must be the node's weights or its biases.
+  ParameterTensor& fix_parameters();
   /// Values that no optimizer updates. A node's lie together, from its `statistics`.
   void add_statistics(std::string_view name, const Shape& shape, ParameterRole role, float initial);
   void add_embedded_column(const EmbeddedColumn& column) { graph_.embedded.push_back(column); }

@@ -58,7 +58,9 @@ void draw_initial_weights(const Graph& graph, Init init, u64 seed, std::span<flo
     // A bias follows its weights.
     const ParameterTensor& weights = graph.tensors[tensor.role == ParameterRole::bias ? i - 1 : i];
 
-    if (tensor.role == ParameterRole::embedding) {
+    if (tensor.is_absent) {
+      std::ranges::fill(values, 0.F);
+    } else if (tensor.role == ParameterRole::embedding) {
       draws.normal(values, kEmbeddingDeviation);
     } else if (tensor.role == ParameterRole::frequency) {
       draws.normal(values, tensor.initial);

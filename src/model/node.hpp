@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/activation.hpp"
+#include "core/normalization.hpp"
 
 namespace snapfit {
 
@@ -50,6 +51,12 @@ struct Node {
   int statistics = 0;  ///< What no optimizer updates, such as running means and then running variances.
   /// False up to the first node with parameters: no one needs the gradient of its input.
   bool passes_gradient = false;
+  /// As `ParameterTensor::is_fixed`.
+  bool fixed_weights = false;
+  bool fixed_biases = false;
+  /// Of a normalisation.
+  float epsilon = kNormEpsilon;
+  float momentum = kNormMomentum;
 };
 
 /// One column of the `embed` node, which copies the inputs before the first such column unchanged.

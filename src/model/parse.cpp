@@ -76,11 +76,22 @@ class Parser {
       skip_spaces();
       const std::size_t start = at_;
       const std::string_view name = word();
-      if (name.empty() || !accept('=')) at_ = start;
-      arguments.add(name, number());
+      const bool is_named = !name.empty() && accept('=');
+      if (!is_named) at_ = start;
+      arguments.add(name, is_named ? number_or_truth() : number());
     } while (accept(','));
     expect(')');
     return arguments;
+  }
+
+  double number_or_truth() {
+    skip_spaces();
+    const std::size_t start = at_;
+    const std::string_view text = word();
+    if (text == "true" || text == "True") return 1;
+    if (text == "false" || text == "False") return 0;
+    at_ = start;
+    return number();
   }
 
   double number() {

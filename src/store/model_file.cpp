@@ -22,8 +22,9 @@ std::string key_of(const ParameterTensor& tensor, std::size_t member, std::size_
 }
 
 Weights read_member(const TensorFile& file, const Graph& graph, std::size_t member, std::size_t members) {
+  const std::vector<ParameterTensor> tensors = graph.stored_tensors();
   std::vector<std::string_view> stored;
-  for (const ParameterTensor& wanted : graph.tensors) {
+  for (const ParameterTensor& wanted : tensors) {
     const std::string key = key_of(wanted, member, members);
     const Tensor& tensor = file.tensor(key, ElementType::f32);
     if (!std::ranges::equal(tensor.shape, wanted.shape, [](std::size_t a, int b) { return std::cmp_equal(a, b); })) {
@@ -34,7 +35,7 @@ Weights read_member(const TensorFile& file, const Graph& graph, std::size_t memb
   // Only now is the model text's claim known to be backed by bytes.
   Weights weights(graph.parameters);
   for (std::size_t i = 0; i < stored.size(); ++i) {
-    std::memcpy(&weights[graph.tensors[i].offset], stored[i].data(), stored[i].size());
+    std::memcpy(&weights[tensors[i].offset], stored[i].data(), stored[i].size());
   }
   return weights;
 }
@@ -96,8 +97,9 @@ std::string model_to_bytes(const ModelParts& model) {
                    {"encoding", encoding_to_json(model.encoding)},
                    {"classes", list_text(model.class_names)}};
   if (model.training) write_training(*model.training, file);
+  const std::vector<ParameterTensor> tensors = model.graph.stored_tensors();
   for (std::size_t member = 0; member < members; ++member) {
-    for (const ParameterTensor& tensor : model.graph.tensors) {
+    for (const ParameterTensor& tensor : tensors) {
       const auto values = std::span(model.members[member]).subspan(tensor.offset, tensor.size);
       file.tensors[key_of(tensor, member, members)] = tensor_of(values, {tensor.shape.begin(), tensor.shape.end()});
     }
@@ -112,8 +114,8 @@ std::shared_ptr<const ModelParts> model_from_tensors(const TensorFile& file) {
   if (count < 1 || count > limits::kEnsembleMembers) {
     fail("it claims {} members, and a model has from 1 to {}", count, limits::kEnsembleMembers);
   }
-  if (file.tensors.size() != count * design.graph.tensors.size()) {
-    fail("it has {} tensors, but its layers need {}", file.tensors.size(), count * design.graph.tensors.size());
+  if (const std::size_t needed = count * design.graph.stored_tensors().size(); file.tensors.size() != needed) {
+    fail("it has {} tensors, but its layers need {}", file.tensors.size(), needed);
   }
   std::vector<Weights> members(count);
   for (std::size_t i = 0; i < count; ++i) members[i] = read_member(file, design.graph, i, count);

@@ -80,7 +80,7 @@ void name_targets(const ImportOptions& options, Encoding& encoding) {
 }
 
 void check_tensors(const Design& design, const StateDict& given) {
-  const std::vector<ParameterTensor>& tensors = design.graph.tensors;
+  const std::vector<ParameterTensor> tensors = design.graph.stored_tensors();
   for (const ParameterTensor& wanted : tensors) {
     const auto found = given.find(wanted.name);
     const std::string& label = design.graph.labels[wanted.node];
@@ -113,7 +113,7 @@ StateDict state_dict(const Model& model, std::size_t member) {
   if (member >= model.members())
     fail("the model has {}, so none is number {}", counted(model.members(), "member"), member);
   StateDict tensors;
-  for (const ParameterTensor& tensor : model.parts().graph.tensors) {
+  for (const ParameterTensor& tensor : model.parts().graph.stored_tensors()) {
     const auto first = model.parts().members[member].begin() + tensor.offset;
     tensors[tensor.name] = {tensor.shape, {first, first + tensor.size}};
   }
@@ -137,7 +137,7 @@ Model import_model(const Network& network, const Shape& input, const StateDict& 
   Design design = make_design(network, encoding_from_json(encoding_to_json(encoding)));
   check_tensors(design, weights);
   std::vector<Weights> members(1, Weights(design.graph.parameters));
-  for (const ParameterTensor& tensor : design.graph.tensors) {
+  for (const ParameterTensor& tensor : design.graph.stored_tensors()) {
     const std::vector<float>& values = weights.at(tensor.name).values;
     for (int i = 0; i < tensor.size; ++i) members.front()[tensor.offset + i] = values[values.size() == 1 ? 0 : i];
   }

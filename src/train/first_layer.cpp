@@ -47,7 +47,7 @@ Affine folded(const ModelParts& model, const Weights& member, std::size_t place)
     const std::span means = tensor(layer, "running_mean");
     const std::span variances = tensor(layer, "running_var");
     for (std::size_t input = 0; input < inputs; ++input) {
-      const float scale = gains[input] * inverse_deviation(variances[input]);
+      const float scale = gains[input] * inverse_deviation(variances[input], model.network.layers()[layer].norm.eps);
       for (std::size_t unit = 0; unit < units; ++unit) {
         float& weight = affine.weights[input * units + unit];
         affine.biases[unit] += weight * (shifts[input] - scale * means[input]);

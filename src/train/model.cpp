@@ -21,7 +21,7 @@ LayerSummary summarize_node(const Graph& graph, const Node& node, bool signals) 
   if (out.pixels() > 1)
     layer.output = signals ? Shape{out.channels, out.width} : Shape{out.channels, out.height, out.width};
   for (const ParameterTensor& tensor : graph.tensors) {
-    if (tensor.node == node.index && tensor.offset < graph.trainable) layer.parameters += tensor.size;
+    if (tensor.node == node.index && graph.learns(tensor)) layer.parameters += tensor.size;
   }
   return layer;
 }
@@ -79,12 +79,13 @@ const std::optional<TrainingRecord>& Model::training() const { return parts_->tr
 ModelSummary Model::summary() const {
   const Encoding& encoding = parts_->encoding;
   ModelSummary summary{.input = input_shape(encoding),
-                       .parameters = static_cast<std::size_t>(parts_->graph.trainable),
                        .loss = encoding.loss,
                        .quantiles = encoding.quantiles,
                        .loss_argument = encoding.loss_argument};
-  for (const Node& node : parts_->graph.nodes)
+  for (const Node& node : parts_->graph.nodes) {
     summary.layers.push_back(summarize_node(parts_->graph, node, !encoding.channels.empty()));
+    summary.parameters += summary.layers.back().parameters;
+  }
   if (encoding.source == Source::table) {
     for (const Feature& feature : encoding.features) summary.features.push_back(feature.name);
   }

@@ -37,8 +37,9 @@ void Operations::measure_batch(const Node& node) const {
   float* running = pass_.parameters + layer.statistics;
   for (i64 i = 0; i < layer.input.columns(); ++i) {
     const float variance = tensors.sums[i] / count;
-    tensors.inverses[i] = inverse_deviation(variance);
-    update_running_statistics(tensors.means[i], variance, count, running[i], running[layer.input.width() + i]);
+    tensors.inverses[i] = inverse_deviation(variance, node.epsilon);
+    update_running_statistics(tensors.means[i], variance, count, running[i], running[layer.input.width() + i],
+                              node.momentum);
   }
 }
 
@@ -58,7 +59,7 @@ void Operations::batchnorm(const Node& node, Mode mode) {
     const float* running = pass_.parameters + layer.statistics;
     for (i64 i = 0; i < layer.input.columns(); ++i) {
       tensors.means[i] = running[i];
-      tensors.inverses[i] = inverse_deviation(running[layer.input.width() + i]);
+      tensors.inverses[i] = inverse_deviation(running[layer.input.width() + i], node.epsilon);
     }
   }
   for_rows(node, 3, [&](const Rows& rows) {

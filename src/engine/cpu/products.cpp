@@ -207,8 +207,8 @@ void Operations::parameter_gradients(const Node& node) const {
   pass_.team.run(weights.count() * blocks, product_cycles(kernels_, weights, lines + 4), [&](i64 task, int /*worker*/) {
     const i64 column = task / blocks * weights.panel;
     const i64 first = task % blocks * block_rows;
-    weight_block_gradient(node, first, lesser(block_rows, weights.depth - first), column);
-    if (first + block_rows < weights.depth) return;
+    if (!node.fixed_weights) weight_block_gradient(node, first, lesser(block_rows, weights.depth - first), column);
+    if (first + block_rows < weights.depth || node.fixed_biases) return;
     kernels_.add_column_sums({lines, weights.width_from(column), layer.output.pitch()},
                              layers_[node.index].output_gradient + column, pass_.gradients + layer.biases + column);
   });

@@ -32,13 +32,13 @@ Stepper::Stepper(const Job& job, const GraphPlan& plan, const Partition& partiti
 }
 
 void Stepper::find_frozen() {
-  if (job_.frozen.empty()) {
+  if (!job_.has_frozen_tensors()) {
     learned_ = {{0, plan_.trainable()}};
     return;
   }
   std::vector<float> marks(job_.graph.parameters);
   for (const ParameterTensor& tensor : job_.graph.tensors)
-    std::fill_n(marks.begin() + tensor.offset, tensor.size, job_.is_frozen(tensor.node) ? 1.F : 0.F);
+    std::fill_n(marks.begin() + tensor.offset, tensor.size, job_.is_frozen(tensor) ? 1.F : 0.F);
   const Buffer packed(plan_.parameters());
   plan_.pack(marks, packed.data());
   const i64 lanes = plan_.kernels().lanes;

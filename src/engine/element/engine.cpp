@@ -81,7 +81,7 @@ class ElementEngine final : public Engine {
     for (const Slot slot : job_.slots()) {
       slots_[static_cast<std::size_t>(slot)] = runner_->make<float>(job_.members.size() * job_.graph.parameters);
     }
-    if (!job_.frozen.empty()) mark_frozen();
+    if (job_.has_frozen_tensors()) mark_frozen();
     squares_ = {job_.graph.trainable, operations_->parameter_gradients(), nullptr, frozen_};
     if (job_.clips()) squares_.sums = runner_->make<float>(squares_.count());
     targets_ = runner_->make<float>(capacity_ * job_.objective.targets);
@@ -92,7 +92,7 @@ class ElementEngine final : public Engine {
   void mark_frozen() {
     std::vector<u8> marks(job_.graph.parameters);
     for (const ParameterTensor& tensor : job_.graph.tensors)
-      std::fill_n(marks.begin() + tensor.offset, tensor.size, job_.is_frozen(tensor.node) ? 1 : 0);
+      std::fill_n(marks.begin() + tensor.offset, tensor.size, job_.is_frozen(tensor) ? 1 : 0);
     frozen_ = runner_->make<u8>(marks.size());
     runner_->upload(frozen_, marks.data(), marks.size());
   }

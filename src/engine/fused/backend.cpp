@@ -13,6 +13,23 @@ using namespace fused;
 
 constexpr std::string_view kNoRoom = "its rows, feature maps and layers do not fit in this card's shared memory";
 
+Refusal why_not_norms(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    if (node.epsilon != kNormEpsilon || node.momentum != kNormMomentum)
+      return formatted("it has no kernel for the eps or momentum of {}", to_text(graph.layers[node.index]));
+  }
+  return {};
+}
+
+/// Its kernels hold a layer's tensors together or not at all.
+Refusal why_not_fixed(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    if (node.fixed_weights || node.fixed_biases)
+      return formatted("it has no kernel to train only a part of {}", to_text(graph.layers[node.index]));
+  }
+  return {};
+}
+
 template <class AnyJob>
 Refusal why_not_forward(const AnyJob& job) {
   const Precision precision = job.runtime.precision;
@@ -20,6 +37,7 @@ Refusal why_not_forward(const AnyJob& job) {
     return formatted("its operands are bf16 or fp16, not {}", name_of(precision));
   }
   if (Refusal reason = gpu::why_unavailable(job.runtime)) return reason;
+  if (Refusal reason = why_not_norms(job.graph)) return reason;
   const Problem problem = problem_of(job, gpu::limits_of(job.runtime));
   if (Refusal reason = gpu::why_not_precision(precision, problem.limits)) return reason;
   if (problem.rows.refusal) return problem.rows.refusal;
@@ -34,6 +52,7 @@ class FusedBackend final : public Backend {
   [[nodiscard]] bool takes_device_rows() const override { return true; }
 
   [[nodiscard]] Refusal why_not(const Job& job) const override {
+    if (Refusal reason = why_not_fixed(job.graph)) return reason;
     if (Refusal reason = why_not_forward(job)) return reason;
     Problem problem = problem_of(job, gpu::limits_of(job.runtime));
     if (!training_plans(problem).empty()) return {};

@@ -150,6 +150,8 @@ struct Norm {
 struct RunningStatistics {
   PerMember<float> mean;
   PerMember<float> variance;
+  float epsilon = kNormEpsilon;
+  float momentum = kNormMomentum;
 };
 
 /// Writes each part's sum of each column.

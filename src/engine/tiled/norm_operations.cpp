@@ -13,7 +13,7 @@ Norm Operations::norm(const Node& node) const {
 
 RunningStatistics Operations::running_statistics(const Node& node) const {
   const NodeParameters& own = plan_.parameters(node);
-  return {parameters(own.running_mean), parameters(own.running_variance)};
+  return {parameters(own.running_mean), parameters(own.running_variance), node.epsilon, node.momentum};
 }
 
 void Operations::batch_statistics(const Node& node, Mode mode) {

@@ -79,8 +79,9 @@ SNAPFIT_DEVICE Normalizer measure_batch(const BatchNormForward& pass, const Swee
   unrolled<kOctet>([&](int i) {
     const Statistics batch = statistics_of(own.origin.at[i], sums.at[i], squares.at[i], count);
     normalizer.mean.at[i] = batch.mean;
-    normalizer.inverse.at[i] = inverse_deviation(batch.variance);
-    update_running_statistics(batch.mean, batch.variance, count, running_mean.at[i], running_variance.at[i]);
+    normalizer.inverse.at[i] = inverse_deviation(batch.variance, pass.running.epsilon);
+    update_running_statistics(batch.mean, batch.variance, count, running_mean.at[i], running_variance.at[i],
+                              pass.running.momentum);
   });
   if (sweeper.leads()) {
     store(norm.mean.data, column, normalizer.mean);
@@ -215,10 +216,10 @@ extern "C" __global__ void tiled_batch_statistics(const __grid_constant__ BatchS
   if (pass.parts > 0) {
     const auto count = static_cast<float>(pass.lines);
     used = statistics_of(load_value(norm.input, column), sum, squares, count);
-    update_running_statistics(used.mean, used.variance, count, running_mean, running_variance);
+    update_running_statistics(used.mean, used.variance, count, running_mean, running_variance, pass.running.momentum);
   }
   norm.mean.data[column] = used.mean;
-  norm.inverse.data[column] = inverse_deviation(used.variance);
+  norm.inverse.data[column] = inverse_deviation(used.variance, pass.running.epsilon);
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads, 2)

@@ -139,6 +139,7 @@ void Operations::backward_products(const Node& node) {
 }
 
 void Operations::weight_gradient(const Node& node, bool independent) {
+  if (node.fixed_weights) return bias_gradient(node, independent);
   const NodeSpace& own = space_.of(node);
   Product product = describe_product(plan_, node, Role::weights, pass_.rows);
   product.independent = independent;

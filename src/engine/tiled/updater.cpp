@@ -25,17 +25,19 @@ Updater::Updater(const Job& job, const Plan& plan, const Workspace& space, Arena
   for (const Node& node : plan.graph().nodes) {
     const NodeParameters& parameters = plan.parameters(node);
     const NodeSpace& own = space.of(node);
-    const bool frozen = job.is_frozen(node.index);
-    if (!frozen && !own.weights.updates) add_slices(slices, parameters.weights, own.weight_gradient);
-    if (!frozen) add_slices(slices, parameters.biases, own.bias_gradient);
+    const bool holds_weights = node.fixed_weights || job.is_frozen(node.index);
+    const bool holds_biases = node.fixed_biases || job.is_frozen(node.index);
+    if (!holds_weights && !own.weights.updates) add_slices(slices, parameters.weights, own.weight_gradient);
+    if (!holds_biases) add_slices(slices, parameters.biases, own.bias_gradient);
     if (job.rule().averages == 0) continue;
-    if (frozen) add_slices(slices, parameters.weights, {}, false);
-    if (frozen) add_slices(slices, parameters.biases, {}, false);
+    if (holds_weights) add_slices(slices, parameters.weights, {}, false);
+    if (holds_biases) add_slices(slices, parameters.biases, {}, false);
     add_slices(slices, parameters.running_mean, {}, false);
     add_slices(slices, parameters.running_variance, {}, false);
     add_slices(slices, parameters.frequencies, {}, false);
   }
-  launch_ = launch_for_warps(slices.size());
+  // Products may update all that learns, but the next batch still waits for this launch.
+  launch_ = launch_for_warps(greater<std::size_t>(slices.size(), 1));
   slices.resize(std::size_t{launch_.blocks.x} * (kThreads / kWarp));
   slices_ = arena.make<UpdateSlice>(slices.size());
   stream.upload(slices_, slices.data(), slices.size() * sizeof(UpdateSlice));

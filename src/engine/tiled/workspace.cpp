@@ -74,11 +74,11 @@ void Workspace::prepare_product(const Node& node, bool by_library, Arena& arena)
   if (capacity_.training == 0) return;
   space.forward = tile(node, Role::forward, capacity_.training, by_library);
   if (node.passes_gradient) space.data = tile(node, Role::data, capacity_.training, by_library);
-  space.weights = tile(node, Role::weights, capacity_.training, by_library);
+  if (!node.fixed_weights) space.weights = tile(node, Role::weights, capacity_.training, by_library);
   const NodeParameters& parameters = plan_.parameters(node);
-  const int parts = space.weights.updates ? 0 : space.weights.parts;
+  const int parts = node.fixed_weights || space.weights.updates ? 0 : space.weights.parts;
   space.weight_gradient = {arena.make_each<float>(parts * parameters.weights.size), parts};
-  if (plan_.bias_is_cancelled(node)) return;
+  if (node.fixed_biases || plan_.bias_is_cancelled(node)) return;
   space.sweep = choose_sweep(plan_, node, sweep_lines(plan_, node, capacity_.training), occupancy_);
   const int bias_parts = space.weights.sums_bias ? space.weights.parts : space.sweep.parts;
   space.bias_gradient = {arena.make_each<float>(bias_parts * parameters.biases.size), bias_parts};

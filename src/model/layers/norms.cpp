@@ -8,19 +8,47 @@
 namespace snapfit {
 
 Layer layers::batchnorm() { return {.kind = LayerKind::batchnorm}; }
+
+Layer layers::batchnorm(const BatchNorm& norm) {
+  if (!(norm.momentum > 0 && norm.momentum <= 1))
+    fail("the momentum must be above 0 and at most 1, not {}", norm.momentum);
+  if (!(norm.eps >= 1e-12F && norm.eps <= 0.1F)) fail("eps must be from 1e-12 to 0.1, not {}", norm.eps);
+  return {.kind = LayerKind::batchnorm, .norm = norm};
+}
+
 Layer layers::layernorm() { return {.kind = LayerKind::layernorm}; }
 
 namespace {
 
-void add_scales_and_biases(GraphBuilder& graph, Node& node, const Shape& shape) {
+static_assert(BatchNorm{}.eps == kNormEpsilon && BatchNorm{}.momentum == kNormMomentum);
+
+Layer read_batchnorm(Arguments& arguments) {
+  return layers::batchnorm({.momentum = static_cast<float>(arguments.option("momentum", kNormMomentum)),
+                            .eps = static_cast<float>(arguments.option("eps", kNormEpsilon)),
+                            .scale = arguments.flag("scale", true)});
+}
+
+std::string write_batchnorm(const Layer& layer) {
+  std::vector<std::string> parts;
+  if (layer.norm.momentum != kNormMomentum) parts.push_back(formatted("momentum={}", layer.norm.momentum));
+  if (layer.norm.eps != kNormEpsilon) parts.push_back(formatted("eps={}", layer.norm.eps));
+  if (!layer.norm.scale) parts.emplace_back("scale=false");
+  return join(parts, ",");
+}
+
+void add_scales_and_biases(GraphBuilder& graph, Node& node, const Shape& shape, bool learns_scales = true) {
   node.weights = graph.add_parameters("weight", shape, ParameterRole::scale, 1);
+  if (!learns_scales) graph.fix_parameters();
   node.biases = graph.add_parameters("bias", shape, ParameterRole::bias);
 }
 
 void build_batchnorm(const Layer& layer, GraphBuilder& graph) {
   graph.take_features_as_channels();
   const Shape channels = {graph.extent().channels};
-  add_scales_and_biases(graph, graph.start(layer, Operation::batchnorm), channels);
+  Node& node = graph.start(layer, Operation::batchnorm);
+  node.epsilon = layer.norm.eps;
+  node.momentum = layer.norm.momentum;
+  add_scales_and_biases(graph, node, channels, layer.norm.scale);
   graph.add_statistics("running_mean", channels, ParameterRole::running_mean, 0);
   graph.add_statistics("running_var", channels, ParameterRole::running_variance, 1);
 }
@@ -37,7 +65,7 @@ static void batchnorm(const float *x, float *y, const float *w, const float *b, 
 
 void batchnorm_to_c(const c99::NodeSite& at) {
   at.code.call(kBatchnorm, formatted("batchnorm({}, w + {}, {}, {}, {}f);", at.affine(), at.node.statistics,
-                                     at.node.input.channels, at.node.input.pixels(), kNormEpsilon));
+                                     at.node.input.channels, at.node.input.pixels(), at.node.epsilon));
 }
 
 onnx::Rows batchnorm_to_onnx(const onnx::NodeSite& at) {
@@ -48,7 +76,7 @@ onnx::Rows batchnorm_to_onnx(const onnx::NodeSite& at) {
   for (const int offset : {node.weights, node.biases, node.statistics, node.statistics + channels}) {
     operands.push_back(at.parameters(offset, {channels}));
   }
-  return {at.out.apply("BatchNormalization", operands, {{"epsilon", kNormEpsilon}}), shape};
+  return {at.out.apply("BatchNormalization", operands, {{"epsilon", node.epsilon}}), shape};
 }
 
 void build_layernorm(const Layer& layer, GraphBuilder& graph) {
@@ -87,6 +115,8 @@ onnx::Rows layernorm_to_onnx(const onnx::NodeSite& at) {
 constexpr auto kLayers = std::to_array<LayerDefinition>({
     {.kind = LayerKind::batchnorm,
      .name = "batchnorm",
+     .read = read_batchnorm,
+     .write = write_batchnorm,
      .build = build_batchnorm,
      .to_c = batchnorm_to_c,
      .to_onnx = batchnorm_to_onnx},

@@ -27,17 +27,32 @@ Layer layers::conv1d(int channels, int kernel, int stride, int pad, int dilation
   return layer;
 }
 
+Layer layers::without_bias(Layer layer) {
+  if (layer.kind != LayerKind::dense && layer.kind != LayerKind::conv && layer.kind != LayerKind::conv1d)
+    fail("only dense, conv and conv1d can go without a bias, not {}", to_text(layer));
+  layer.bias = false;
+  return layer;
+}
+
 namespace {
 
-void add_weights_and_biases(GraphBuilder& graph, Node& node, const Shape& weights) {
+Layer read_bias(Layer layer, Arguments& arguments) {
+  layer.bias = arguments.flag("bias", true);
+  return layer;
+}
+
+std::string write_bias(const Layer& layer) { return layer.bias ? "" : ",bias=false"; }
+
+void add_weights_and_biases(const Layer& layer, GraphBuilder& graph, Node& node, const Shape& weights) {
   node.weights = graph.add_parameters("weight", weights, ParameterRole::weight);
   node.biases = graph.add_parameters("bias", {weights[0]}, ParameterRole::bias);
+  if (!layer.bias) graph.fix_parameters().is_absent = true;
 }
 
 void build_dense(const Layer& layer, GraphBuilder& graph) {
   Node& node = graph.start(layer, Operation::dense);
   graph.set_output({layer.units});
-  add_weights_and_biases(graph, node, {layer.units, node.input.size()});
+  add_weights_and_biases(layer, graph, node, {layer.units, node.input.size()});
 }
 
 constexpr std::string_view kDense = R"(
@@ -66,17 +81,20 @@ Layer read_conv(Arguments& arguments) {
   const int channels = arguments.integer("channels");
   const int kernel = arguments.integer("kernel");
   const int stride = arguments.integer("stride", 1);
-  return layers::conv(channels, kernel, stride, arguments.integer("pad", 0));
+  return read_bias(layers::conv(channels, kernel, stride, arguments.integer("pad", 0)), arguments);
 }
 
 Layer read_conv1d(Arguments& arguments) {
   const Layer plain = read_conv(arguments);
-  return layers::conv1d(plain.units, plain.kernel, plain.stride, plain.pad, arguments.integer("dilation", 1));
+  Layer layer = layers::conv1d(plain.units, plain.kernel, plain.stride, plain.pad, arguments.integer("dilation", 1));
+  layer.bias = plain.bias;
+  return layer;
 }
 
 std::string write_conv(const Layer& layer) {
-  return formatted("{},{}{}{}{}", layer.units, layer.kernel, named_argument("stride", layer.stride, 1),
-                   named_argument("pad", layer.pad, 0), named_argument("dilation", layer.dilation, 1));
+  return formatted("{},{}{}{}{}{}", layer.units, layer.kernel, named_argument("stride", layer.stride, 1),
+                   named_argument("pad", layer.pad, 0), named_argument("dilation", layer.dilation, 1),
+                   write_bias(layer));
 }
 
 Shape filters_of(const Node& node) {
@@ -87,14 +105,14 @@ void build_conv(const Layer& layer, GraphBuilder& graph) {
   if (graph.has_signals()) fail("it is for images, but the model has layers for signals: use conv1d");
   Node& node = graph.start(layer, Operation::conv);
   graph.slide(layer.units, {layer.kernel, layer.kernel, layer.stride, layer.pad, layer.pad});
-  add_weights_and_biases(graph, node, filters_of(node));
+  add_weights_and_biases(layer, graph, node, filters_of(node));
 }
 
 void build_conv1d(const Layer& layer, GraphBuilder& graph) {
   Node& node = graph.start(layer, Operation::conv);
   graph.slide(layer.units,
               {.width = layer.kernel, .stride = layer.stride, .x_pad = layer.pad, .dilation = layer.dilation});
-  add_weights_and_biases(graph, node, {layer.units, node.input.channels, layer.kernel});
+  add_weights_and_biases(layer, graph, node, {layer.units, node.input.channels, layer.kernel});
 }
 
 constexpr std::string_view kConv = R"(
@@ -154,8 +172,8 @@ onnx::Rows conv_to_onnx(const onnx::NodeSite& at) {
 constexpr auto kLayers = std::to_array<LayerDefinition>({
     {.kind = LayerKind::dense,
      .name = "dense",
-     .read = [](Arguments& arguments) { return layers::dense(arguments.integer("outputs")); },
-     .write = [](const Layer& layer) { return std::to_string(layer.units); },
+     .read = [](Arguments& arguments) { return read_bias(layers::dense(arguments.integer("outputs")), arguments); },
+     .write = [](const Layer& layer) { return std::to_string(layer.units) + write_bias(layer); },
      .build = build_dense,
      .to_c = dense_to_c,
      .to_onnx = dense_to_onnx},

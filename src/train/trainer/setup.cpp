@@ -194,7 +194,7 @@ TrainerState start_state(const Network& network, const Shape& input, const Train
                               .loss_argument = options.loss_argument,
                               .classes = more.classes};
   StateDict zeros;
-  for (const ParameterTensor& tensor : build_graph(network, input).tensors) zeros[tensor.name].values = {0};
+  for (const ParameterTensor& tensor : build_graph(network, input).stored_tensors()) zeros[tensor.name].values = {0};
   const Model blank = import_model(network, input, zeros, meaning);
   return start_without_rows(blank.parts(), options.ensemble.value_or(1), options, more);
 }

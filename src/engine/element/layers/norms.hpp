@@ -65,15 +65,15 @@ struct NormStatistics : NormView {
   SNAPFIT_SHARED void operator()(i64 group) const {
     float* running = parameters + node.statistics + group;
     if (use_running) {
-      statistics[group] = {running[0], inverse_deviation(running[node.input.channels]), 0, 0};
+      statistics[group] = {running[0], inverse_deviation(running[node.input.channels], node.epsilon), 0, 0};
       return;
     }
     const float size = groups().set_size();
     const float mean = groups().sum(group, [&](i64 i) { return input[i]; }) / size;
     const float variance = groups().sum(group, [&](i64 i) { return (input[i] - mean) * (input[i] - mean); }) / size;
-    statistics[group] = {mean, inverse_deviation(variance), 0, 0};
+    statistics[group] = {mean, inverse_deviation(variance, node.epsilon), 0, 0};
     if (node.operation == Operation::batchnorm) {
-      update_running_statistics(mean, variance, size, running[0], running[node.input.channels]);
+      update_running_statistics(mean, variance, size, running[0], running[node.input.channels], node.momentum);
     }
   }
 };
