@@ -19,7 +19,7 @@ enum class Loss {
 enum class Task { classification, multilabel, regression };
 enum class Optimizer { sgd, adam, adamw };
 enum class Schedule { constant, cosine, linear };
-enum class Init { he, xavier, torch };
+enum class Init { he, xavier, torch, identity };
 enum class Device { automatic, cpu, cuda };
 enum class ElementType { u8, f32, f64 };
 enum class ScalarType { u8, i32, i64, f32, f64 };

@@ -34,6 +34,7 @@ enum class LayerKind {
   avgpool1d,
   fourier,
   hashgrid,
+  whiten,
 };
 
 /// A learned vector of `size` numbers for each of a column's categories.
@@ -101,6 +102,9 @@ Layer avgpool1d(int kernel, int stride);
 Layer fourier(int frequencies, float sigma = 1);
 /// Must come first, on 1 to 4 inputs. Gives each level's vector, interpolated at the row's point.
 Layer hashgrid(const HashGrid& grid);
+/// Must come first. A convolution that decorrelates each patch of an image, and gives the results and their negatives.
+/// Training fits it to the rows before the first step, and then only its bias learns.
+Layer whiten(int kernel = 2);
 /// `layer`, which must be a dense layer or a convolution, with no bias.
 Layer without_bias(Layer layer);
 Layer batchnorm();

@@ -76,6 +76,10 @@ class _Builder:
                 return (nn.Linear if was_flat else FlatLinear)(shape[1], shape[0], bias)
             case "conv":
                 return nn.Conv2d(shape[1], shape[0], layer["kernel"], layer["stride"], layer["pad"], bias=bias)
+            case "whiten":
+                whiten = nn.Conv2d(shape[1], shape[0], layer["kernel"])
+                whiten.weight.requires_grad_(False)
+                return whiten
             case "conv1d":
                 window = layer["kernel"], layer["stride"], layer["pad"], layer["dilation"]
                 return nn.Conv1d(shape[1], shape[0], *window, bias=bias)

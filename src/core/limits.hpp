@@ -8,6 +8,7 @@ namespace snapfit::limits {
 inline constexpr std::size_t kModelTextBytes = 65'536;
 inline constexpr int kModelNesting = 16;
 inline constexpr int kLayerUnits = 1 << 24;
+inline constexpr int kWhitenedValues = 256;  ///< In a patch. Finding its eigenvectors takes cubic time.
 inline constexpr int kKernelSide = 1024;
 inline constexpr long kValuesPerRow = 1 << 28;
 inline constexpr long kParameters = 1'000'000'000;

@@ -33,7 +33,7 @@ Vocabulary vocabulary_for(Optimizer) {
   return {"optimizer", defined_names<optimizers::All>([](auto definition) { return definition.kName; })};
 }
 Vocabulary vocabulary_for(Schedule) { return {"schedule", {"constant", "cosine", "linear"}}; }
-Vocabulary vocabulary_for(Init) { return {"initialisation", {"he", "xavier", "torch"}}; }
+Vocabulary vocabulary_for(Init) { return {"initialisation", {"he", "xavier", "torch", "identity"}}; }
 Vocabulary vocabulary_for(Device) { return {"device", {"auto", "cpu", "cuda"}}; }
 Vocabulary vocabulary_for(Precision) { return {"precision", {"auto", "fp32", "tf32", "bf16", "fp16"}}; }
 

@@ -35,6 +35,11 @@ Shape signal_shape(const Shape& input) {
   return input;
 }
 
+const ParameterTensor* Graph::head() const {
+  const auto found = std::ranges::find(tensors.rbegin(), tensors.rend(), ParameterRole::weight, &ParameterTensor::role);
+  return found == tensors.rend() ? nullptr : &*found;
+}
+
 std::vector<ParameterTensor> Graph::stored_tensors() const {
   std::vector<ParameterTensor> stored = tensors;
   std::erase_if(stored, [](const ParameterTensor& tensor) { return tensor.is_absent; });

@@ -24,6 +24,7 @@ struct ParameterTensor {
   bool is_fixed = false;
   /// The zeros that engines use where a layer has no bias. They are fixed, and no file or state dict holds them.
   bool is_absent = false;
+  std::vector<float> fitted{};  ///< If training has fitted it to the rows, the values that it starts with.
 
   /// Of a weight: the inputs of one unit, and the outputs that one input reaches.
   [[nodiscard]] int fan_in() const { return size / shape[0]; }
@@ -47,6 +48,8 @@ struct Graph {
   [[nodiscard]] Extent tensor_extent(int tensor) const {
     return tensor == 0 ? input : nodes[static_cast<std::size_t>(tensor) - 1].output;
   }
+  /// The weights of the last dense layer or convolution, or null if there is none.
+  [[nodiscard]] const ParameterTensor* head() const;
   /// Those that are not absent.
   [[nodiscard]] std::vector<ParameterTensor> stored_tensors() const;
   /// The multiply-adds in one row's forward pass.

@@ -48,6 +48,24 @@ float siren_bound(const ParameterTensor& tensor, const ParameterTensor& weights,
   return weights.offset == 0 ? 1 / inputs : sqrt_of(6 / inputs) / frequency;
 }
 
+/// Changes weights that were drawn as for `Init::torch`.
+void start_as_identity(const Graph& graph, const ParameterTensor& tensor, std::span<float> values) {
+  const auto inputs = static_cast<std::size_t>(tensor.fan_in());
+  const Node& node = graph.nodes[tensor.node];
+  if (node.operation == Operation::dense) {
+    if (&tensor != graph.head()) return;
+    for (float& value : values) value *= sqrt_of(3 / static_cast<float>(inputs));
+    return;
+  }
+  const int taps = node.window.height * node.window.width;
+  const int middle = node.window.height / 2 * node.window.width + node.window.width / 2;
+  for (int channel = 0; channel < lesser(node.input.channels, node.output.channels); ++channel) {
+    const std::span<float> filter = values.subspan(channel * inputs, inputs);
+    std::ranges::fill(filter, 0.F);
+    filter[channel * taps + middle] = 1;
+  }
+}
+
 }  // namespace
 
 void draw_initial_weights(const Graph& graph, Init init, u64 seed, std::span<float> parameters) {
@@ -60,6 +78,8 @@ void draw_initial_weights(const Graph& graph, Init init, u64 seed, std::span<flo
 
     if (tensor.is_absent) {
       std::ranges::fill(values, 0.F);
+    } else if (!tensor.fitted.empty()) {
+      std::ranges::copy(tensor.fitted, values.begin());
     } else if (tensor.role == ParameterRole::embedding) {
       draws.normal(values, kEmbeddingDeviation);
     } else if (tensor.role == ParameterRole::frequency) {
@@ -68,8 +88,9 @@ void draw_initial_weights(const Graph& graph, Init init, u64 seed, std::span<flo
       draws.uniform(values, tensor.initial);
     } else if (const float frequency = sine_frequency(graph, weights); frequency > 0 && init == Init::he) {
       draws.uniform(values, siren_bound(tensor, weights, frequency));
-    } else if (weights.role == ParameterRole::weight && init == Init::torch) {
+    } else if (weights.role == ParameterRole::weight && (init == Init::torch || init == Init::identity)) {
       draws.uniform(values, 1 / sqrt_of(static_cast<float>(weights.fan_in())));
+      if (init == Init::identity && tensor.role == ParameterRole::weight) start_as_identity(graph, tensor, values);
     } else if (tensor.role != ParameterRole::weight) {
       std::ranges::fill(values, tensor.initial);
     } else if (init == Init::he) {

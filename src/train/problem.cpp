@@ -13,6 +13,7 @@
 #include "store/sealed.hpp"
 #include "train/freeze.hpp"
 #include "train/metrics.hpp"
+#include "train/whitening.hpp"
 
 namespace snapfit {
 namespace {
@@ -136,6 +137,8 @@ Problem make_problem(Design design, const Dataset& data, const RowSubset& fitted
   if (options.warm_start == nullptr) for_training.notify = nullptr;
   problem.data = encode(problem.design.encoding, data, for_training);
   add_learned_targets(problem.design.encoding, data, problem.data);
+  if (whitens(problem.design.graph) && options.warm_start == nullptr)
+    fit_whitening(problem.design.graph, problem.data, fitted_rows);
   if (holds_out) {
     problem.validation = problem.data;
   } else if (options.validation_data != nullptr) {

@@ -27,6 +27,10 @@ Layer layers::conv1d(int channels, int kernel, int stride, int pad, int dilation
   return layer;
 }
 
+Layer layers::whiten(int kernel) {
+  return {.kind = LayerKind::whiten, .kernel = checked_argument(kernel, "the kernel size", 1, limits::kKernelSide)};
+}
+
 Layer layers::without_bias(Layer layer) {
   if (layer.kind != LayerKind::dense && layer.kind != LayerKind::conv && layer.kind != LayerKind::conv1d)
     fail("only dense, conv and conv1d can go without a bias, not {}", to_text(layer));
@@ -108,6 +112,19 @@ void build_conv(const Layer& layer, GraphBuilder& graph) {
   add_weights_and_biases(layer, graph, node, filters_of(node));
 }
 
+void build_whiten(const Layer& layer, GraphBuilder& graph) {
+  if (graph.has_signals()) fail("it is for images, but the model has layers for signals");
+  if (!graph.is_first_layer()) fail("it is fitted to the rows, so it must be the first layer");
+  const i64 patch = i64{graph.extent().channels} * layer.kernel * layer.kernel;
+  if (!graph.is_flat() && patch > limits::kWhitenedValues)
+    fail("a patch may have up to {} values, not {}", limits::kWhitenedValues, patch);
+  Node& node = graph.start(layer, Operation::conv);
+  graph.slide(static_cast<int>(2 * patch), {layer.kernel, layer.kernel});
+  node.weights = graph.add_parameters("weight", filters_of(node), ParameterRole::weight);
+  graph.fix_parameters();
+  node.biases = graph.add_parameters("bias", {node.output.channels}, ParameterRole::bias);
+}
+
 void build_conv1d(const Layer& layer, GraphBuilder& graph) {
   Node& node = graph.start(layer, Operation::conv);
   graph.slide(layer.units,
@@ -182,6 +199,13 @@ constexpr auto kLayers = std::to_array<LayerDefinition>({
      .read = read_conv,
      .write = write_conv,
      .build = build_conv,
+     .to_c = conv_to_c,
+     .to_onnx = conv_to_onnx},
+    {.kind = LayerKind::whiten,
+     .name = "whiten",
+     .read = [](Arguments& arguments) { return layers::whiten(arguments.integer("kernel", 2)); },
+     .write = [](const Layer& layer) { return std::to_string(layer.kernel); },
+     .build = build_whiten,
      .to_c = conv_to_c,
      .to_onnx = conv_to_onnx},
     {.kind = LayerKind::conv1d,

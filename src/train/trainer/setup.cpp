@@ -13,6 +13,7 @@
 #include "train/options/cautions.hpp"
 #include "train/run_setup.hpp"
 #include "train/trainer/state.hpp"
+#include "train/whitening.hpp"
 
 namespace snapfit {
 namespace {
@@ -111,6 +112,7 @@ void start_engine(TrainerState& state, std::size_t members, u32 rows, bool has_o
 TrainerState start_without_rows(Design design, std::size_t members, const TrainOptions& options,
                                 const TrainerOptions& more) {
   if (!options.preset.empty()) fail("{} needs rows to size its network by", "preset"_option);
+  if (whitens(design.graph) && options.warm_start == nullptr) fail("whiten needs rows to be fitted to");
   if (options.balance_classes) fail("{} balanced needs rows to count the classes in", "class-weight"_option);
   if (options.dropout > 0 && !has_dropout(design.network))
     fail("{} needs a model with a dropout layer", "dropout"_option);

@@ -124,6 +124,7 @@ struct Product : LayerBody<kLayer> {
 
 using ProductLayers = Definitions<Product<LayerKind::dense, DenseForward, DenseWeightGradient, DenseInputGradient>,
                                   Product<LayerKind::conv, ConvForward, ConvWeightGradient, ConvInputGradient>,
+                                  Product<LayerKind::whiten, ConvForward, ConvWeightGradient, ConvInputGradient>,
                                   Product<LayerKind::conv1d, ConvForward, ConvWeightGradient, ConvInputGradient>>;
 
 #define SNAPFIT_PRODUCT_BODIES(X) \
