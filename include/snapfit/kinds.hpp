@@ -29,8 +29,10 @@ enum class Precision { automatic, fp32, tf32, bf16, fp16 };
 
 /// Random changes to each training image.
 struct Augment {
-  bool flip = false;  ///< Mirror half of the images from left to right.
-  int shift = 0;      ///< Move each image by up to this many pixels, filling with zeros.
+  bool flip = false;       ///< Mirror half of the images from left to right.
+  int shift = 0;           ///< Move each image by up to this many pixels, filling with zeros.
+  bool reflect = false;    ///< Fill with the image's mirror image about its edge instead.
+  bool alternate = false;  ///< With `flip`: an image is mirrored in every other epoch, and not at random.
 };
 
 }  // namespace snapfit

@@ -146,7 +146,7 @@ struct TrainOptions {
 /// Sets `loss`, `loss_argument` and `quantiles` from text such as "mse", "tweedie(1.3)" or "quantile(0.1,0.5,0.9)".
 void set_loss(TrainOptions& options, std::string_view text);
 
-/// Reads "flip", "shift=4", "flip,shift=4" or "none".
+/// Reads "flip", "shift=4", "flip,shift=4", "flip=alternate,shift=2,reflect" or "none".
 Augment parse_augment(std::string_view text);
 
 /// Why training ended. After any of these the model is the best so far.

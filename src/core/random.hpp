@@ -6,7 +6,7 @@
 
 namespace snapfit {
 
-enum class Purpose : u32 { weights, shuffle, dropout, augment, split, sweep, data };
+enum class Purpose : u32 { weights, shuffle, dropout, augment, split, sweep, data, flip };
 
 struct RandomBits {
   u32 word[4];

@@ -57,7 +57,7 @@ struct Job {
   Graph graph;
   Objective objective;
   Batching batching;
-  Augment augment;
+  Augment augment;  ///< Flips cannot alternate if it `is_fed`.
   Init init = Init::he;
   Samples data;
   Samples validation;                ///< No rows if nothing is validated. It may share its values with `data`.

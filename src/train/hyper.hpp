@@ -22,7 +22,8 @@ struct Hyper {
 
   /// Members of one model may train in one job if these are equal.
   [[nodiscard]] auto job_key() const {
-    return std::tuple(batch, sharing_key(settings), epochs, patience, init, augment.flip, augment.shift);
+    return std::tuple(batch, sharing_key(settings), epochs, patience, init, augment.flip, augment.shift,
+                      augment.reflect, augment.alternate);
   }
 };
 

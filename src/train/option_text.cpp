@@ -82,14 +82,19 @@ Augment parse_augment(std::string_view text) {
   if (trimmed(text) == "none") return augment;
   for (const std::string_view piece : comma_separated(text)) {
     const std::optional<int> shift = piece.starts_with(kShift) ? number_in<int>(piece.substr(kShift.size())) : -1;
-    if (piece == "flip") {
+    if (piece == "flip" || piece == "flip=alternate") {
       augment.flip = true;
+      augment.alternate = piece != "flip";
+    } else if (piece == "reflect") {
+      augment.reflect = true;
     } else if (shift >= 0) {
       augment.shift = *shift;
     } else {
-      fail("{} takes flip and shift=PIXELS, or none, not '{}'", "augment"_option, piece);
+      fail("{} takes flip or flip=alternate, shift=PIXELS and reflect, or none, not '{}'", "augment"_option, piece);
     }
   }
+  if (augment.reflect && augment.shift == 0)
+    fail("{}: reflect is for shifts, so it needs shift=PIXELS", "augment"_option);
   return augment;
 }
 

@@ -74,8 +74,9 @@ void Operations::gather(const Samples& samples, i64 first, i64 count) {
     float* values = layers_.front().own_input + i * plan_.tensor(0).row_size();
     if (changes_images(pass_.augment)) {
       const auto in_batch = static_cast<u32>(pass_.first_row + i);
-      load_jittered(samples, row, extent, jitter_for(pass_.augment, pass_.settings->seed, pass_.step, in_batch),
-                    values);
+      const Showing showing{pass_.epoch, static_cast<u32>(sample_rows_[i])};
+      load_jittered(samples, row, extent,
+                    jitter_for(pass_.augment, pass_.settings->seed, pass_.step, in_batch, showing), values);
     } else if (samples.type == ElementType::u8) {
       kernels_.scale_pixels(static_cast<const u8*>(row), extent.size(), values);
     } else {

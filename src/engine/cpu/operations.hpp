@@ -19,6 +19,7 @@ struct Pass {
   const Settings* settings = nullptr;
   i64 step = 0;
   Augment augment{};
+  i64 epoch = 0;
   i64 first_row = 0;  ///< In the batch.
   /// From `transpose_weights`. Dense layers go without it when the batch `is_thin`.
   const float* transposed = nullptr;

@@ -57,6 +57,7 @@ Pass Stepper::start_pass(int member, float* parameters, u32 rows, i64 step, cons
           .settings = &job_.members[member].settings,
           .step = step,
           .augment = job_.augment,
+          .epoch = step / job_.batching.steps_per_epoch,
           .transposed = transposed_.data(),
           .is_thin = rows <= kThinRows,
           .frozen = job_.frozen.empty() ? nullptr : &job_.frozen};

@@ -129,7 +129,7 @@ class ElementEngine final : public Engine {
     }
     upload(targets_, targets);
     upload(weights_, weights);
-    const Pass pass{at(member, Slot::parameters), job_.members[member].settings, step, job_.augment};
+    const Pass pass{at(member, Slot::parameters), job_.members[member].settings, step, job_.augment, batch.epoch};
     profiler_.measure(Phase::host_to_device, {}, [&] { operations_->load(pass, rows.samples, rows_); });
   }
 

@@ -9,7 +9,8 @@ Operations::Operations(const Graph& graph, Runner& runner, std::size_t capacity,
     : graph_(graph),
       runner_(runner),
       features_(runner.make<float>(capacity * graph.input.size())),
-      batch_(runner.make<float>(capacity * graph.input.size())) {
+      batch_(runner.make<float>(capacity * graph.input.size())),
+      images_(runner.make<u32>(capacity)) {
   const bool training = mode == Mode::training;
   NodeView view{};
   view.parameter_gradients = training ? runner.make<float>(graph.trainable) : nullptr;
@@ -54,8 +55,9 @@ void Operations::load(const Pass& pass, const Samples& samples, std::span<const 
     }
   }
   runner_.upload(features_, gathered_.data(), gathered_.size());
-  runner_.run(
-      LoadBatch{features_, samples.type, graph_.input, rows_, pass.augment, pass.settings.seed, pass.step, batch_});
+  if (pass.augment.alternate) runner_.upload(images_, rows.data(), rows.size_bytes());
+  runner_.run(LoadBatch{features_, samples.type, graph_.input, rows_, pass.augment, pass.settings.seed, pass.step,
+                        batch_, pass.epoch, images_});
 }
 
 NodeView Operations::view(const Node& node) const {

@@ -16,6 +16,7 @@ struct Pass {
   Settings settings;
   i64 step = 0;
   Augment augment;
+  i64 epoch = 0;
 };
 
 class Operations final : public NodeOperations {
@@ -51,6 +52,7 @@ class Operations final : public NodeOperations {
   std::vector<char> gathered_;
   void* features_;
   float* batch_;
+  u32* images_;
   std::vector<NodeView> views_;
   std::vector<BoundBody> bodies_;
   Pass pass_;

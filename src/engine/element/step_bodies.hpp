@@ -18,6 +18,8 @@ struct LoadBatch {
   u64 seed;
   i64 step;
   float* batch;
+  i64 epoch;
+  const u32* images;  ///< Each row's number in the data, if flips alternate.
 
   [[nodiscard]] i64 count() const { return i64{rows} * extent.size(); }
   SNAPFIT_SHARED void operator()(i64 index) const {
@@ -26,7 +28,8 @@ struct LoadBatch {
       return;
     }
     const Place place = place_of(index, extent);
-    const Jitter jitter = jitter_for(augment, seed, step, static_cast<u32>(place.row));
+    const Showing showing{epoch, augment.alternate ? images[place.row] : 0};
+    const Jitter jitter = jitter_for(augment, seed, step, static_cast<u32>(place.row), showing);
     const int source = jitter.source(place.y, place.x, extent.height, extent.width);
     const i64 plane = index_of({place.row, place.channel, 0, 0}, extent);
     batch[index] = source < 0 ? 0.F : feature_at(features, type, plane + source);

@@ -121,15 +121,17 @@ extern "C" __global__ void tiled_load_batch(const __grid_constant__ LoadBatch lo
   const Cursor cursor = *load.cursor;
   const gpu::DeviceMember& own = load.members[member];
   gather_rows(load.gather, member, cursor.rows, [&](u32 row) {
-    const Jitter jitter = jitter_for(load.augment, own.settings.seed, cursor.step, row);
-    if (cursor.rows.gathered) {
-      const u32 first =
-          cursor.rows.gathered_batch(load.batching, static_cast<int>(load.positions[blockIdx.z]), cursor.step);
-      return origin_at(cursor.rows, first + row, jitter);
+    Showing showing;
+    if (!cursor.rows.gathered || load.augment.alternate) {
+      const Batch batch = batch_at(load.batching, own.row_count, cursor.step);
+      const RowOrder order(load.batching, own.settings.seed, batch.epoch, own.row_count, own.rows);
+      showing = {batch.epoch, order(batch.first + row)};
     }
-    const Batch batch = batch_at(load.batching, own.row_count, cursor.step);
-    const RowOrder order(load.batching, own.settings.seed, batch.epoch, own.row_count, own.rows);
-    return origin_at(cursor.rows, order(batch.first + row), jitter);
+    const Jitter jitter = jitter_for(load.augment, own.settings.seed, cursor.step, row, showing);
+    if (!cursor.rows.gathered) return origin_at(cursor.rows, showing.image, jitter);
+    const u32 first =
+        cursor.rows.gathered_batch(load.batching, static_cast<int>(load.positions[blockIdx.z]), cursor.step);
+    return origin_at(cursor.rows, first + row, jitter);
   });
   if (blockIdx.x != 0 || blockIdx.y != 0 || threadIdx.x != kThreads - 1) return;
   const i64 epoch = cursor.step / load.batching.steps_per_epoch - cursor.first_epoch;

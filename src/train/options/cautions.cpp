@@ -30,6 +30,8 @@ void check_augment(const TrainOptions& options, const Design& design) {
     fail("{}: a shift of {} leaves nothing of {}x{} pixels", "augment"_option, shift, image.height, image.width);
   }
   if (const int side = std::min(image.height, image.width); side > 1 && shift >= side) {
+    if (options.augment->reflect)
+      fail("{}: a shift of {} cannot be reflected in {}x{} pixels", "augment"_option, shift, image.height, image.width);
     warn(options, formatted("{}: a shift of {} moves some images of {}x{} pixels wholly out of view", "augment"_option,
                             shift, image.height, image.width));
   }

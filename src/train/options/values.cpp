@@ -58,8 +58,9 @@ std::optional<std::size_t> read_bytes(std::string_view text) {
 
 std::string augment_text(const Augment& changes) {
   std::vector<std::string> parts;
-  if (changes.flip) parts.emplace_back("flip");
+  if (changes.flip) parts.emplace_back(changes.alternate ? "flip=alternate" : "flip");
   if (changes.shift != 0) parts.push_back(formatted("shift={}", changes.shift));
+  if (changes.shift != 0 && changes.reflect) parts.emplace_back("reflect");
   return parts.empty() ? "none" : join(parts, ",");
 }
 
@@ -142,7 +143,7 @@ ValueKind<std::string> word(const std::vector<std::string>& words) {
 }
 
 ValueKind<Augment> augment() {
-  return {"flip and shift=PIXELS, or none", parse_augment, augment_text,
+  return {"flip or flip=alternate, shift=PIXELS and reflect, or none", parse_augment, augment_text,
           [](const Augment& changes) { return changes.shift >= 0; }};
 }
 

@@ -31,6 +31,9 @@ void check_for_trainer(const TrainOptions& options, const TrainerOptions& more) 
   if (!options.own_folds.empty()) refuse("folds");
   if (options.test != nullptr) refuse("test");
   if (options.on_epoch) refuse("on-epoch");
+  if (options.augment && options.augment->alternate)
+    warn(options,
+         formatted("{}: a trainer cannot tell one image from another, so it flips at random", "augment"_option));
   if (more.steps && *more.steps < 1) fail("{} must be 1 or more, not {}", "steps"_option, *more.steps);
 }
 
@@ -149,6 +152,7 @@ Job fed_job(const Design& design, const Hyper& hyper, std::size_t members, u32 r
   if (storing_for(design.encoding, options).store_short)
     job.data.expansion = std::make_shared<Expansion>(StoredForm(design.encoding, nullptr, nullptr).expansion());
   if (hyper.precise) job.runtime.prefer_fp16 = true;
+  job.augment.alternate = false;  // Nothing says which image a fed row is.
   for (std::size_t i = 0; i < members; ++i) job.members[i].settings.seed += i;
   return job;
 }
