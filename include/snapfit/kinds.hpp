@@ -17,7 +17,7 @@ enum class Loss {
   relative_mse
 };
 enum class Task { classification, multilabel, regression };
-enum class Optimizer { sgd, adam, adamw };
+enum class Optimizer { sgd, adam, adamw, muon };
 enum class Schedule { constant, cosine, linear };
 enum class Init { he, xavier, torch, identity };
 enum class Device { automatic, cpu, cuda };

@@ -141,6 +141,10 @@ struct TrainOptions {
   std::optional<int> embed_numbers{};    ///< The size of a learned vector for each bin of a number.
   /// 1 gives each large category its count and its mean target, and 2 each pair of them too.
   std::optional<int> category_statistics{};
+
+  /// For Optimizer::muon, the rates of the last layer's weights and of what is no matrix, as multiples of `lr`.
+  std::optional<float> head_lr_factor{};
+  std::optional<float> bias_lr_factor{};
 };
 
 /// Sets `loss`, `loss_argument` and `quantiles` from text such as "mse", "tweedie(1.3)" or "quantile(0.1,0.5,0.9)".

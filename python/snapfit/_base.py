@@ -66,6 +66,8 @@ class Estimator(BaseEstimator):
     beta2: float | None = None
     weight_decay: float | None = None
     l1: float | None = None
+    head_lr_factor: float | None = None
+    bias_lr_factor: float | None = None
     clip_norm: float | None = None
     ema: float | None = None
     schedule: str | None = None

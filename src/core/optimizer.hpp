@@ -128,7 +128,17 @@ struct AdamW {
   }
 };
 
-using All = Definitions<Sgd, Adam, AdamW>;
+/// These rates are its matrices'. An engine that takes it needs core/muon.hpp too.
+struct Muon {
+  static constexpr Optimizer kKind = Optimizer::muon;
+  static constexpr const char* kName = "muon";
+  static SNAPFIT_SHARED constexpr Rule rule(const Settings& /*settings*/) { return Rule::nesterov; }
+  static SNAPFIT_SHARED UpdateRates rates(const Settings& settings, float lr, i64 /*step*/) {
+    return {.step_size = lr, .beta1 = settings.momentum};
+  }
+};
+
+using All = Definitions<Sgd, Adam, AdamW, Muon>;
 
 }  // namespace optimizers
 
@@ -163,7 +173,8 @@ SNAPFIT_SHARED constexpr UpdateRule rule_of(const Settings& settings) {
 SNAPFIT_SHARED constexpr int sharing_key(const Settings& settings) {
   const UpdateRule rule = rule_of(settings);
   const Rule kind = rule.kind == Rule::sgd ? Rule::momentum : rule.kind;
-  return 4 * static_cast<int>(kind) + 2 * rule.averages + (settings.clip_norm > 0 ? 1 : 0);
+  const int family = settings.optimizer == Optimizer::muon ? rules::All::kCount : static_cast<int>(kind);
+  return 4 * family + 2 * rule.averages + (settings.clip_norm > 0 ? 1 : 0);
 }
 
 SNAPFIT_SHARED UpdateRates update_rates(const Settings& settings, i64 step) {

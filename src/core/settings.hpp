@@ -24,6 +24,8 @@ struct Settings {
   float clip_norm = 0;    ///< If positive, the most that the norm of a step's whole gradient may be.
   i64 first_step = 0;     ///< Where the schedule and the optimizer start counting. `total_steps` are those from here.
   float l1 = 0;           ///< After each step, every weight moves this times the learning rate towards zero.
+  float head_lr_factor = 1;  ///< These two are Muon's.
+  float bias_lr_factor = 1;
 };
 
 }  // namespace snapfit

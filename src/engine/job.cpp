@@ -41,6 +41,19 @@ UpdateRule Job::rule() const {
   return shared;
 }
 
+muon::Group Job::muon_group(const ParameterTensor& tensor) const {
+  if (tensor.role != ParameterRole::weight) return muon::Group::vector;
+  return &tensor == graph.head() ? muon::Group::head : muon::Group::matrix;
+}
+
+std::vector<const ParameterTensor*> Job::muon_matrices() const {
+  std::vector<const ParameterTensor*> matrices;
+  for (const ParameterTensor& tensor : graph.tensors) {
+    if (uses_muon() && muon_group(tensor) == muon::Group::matrix && !is_frozen(tensor)) matrices.push_back(&tensor);
+  }
+  return matrices;
+}
+
 bool Job::clips() const {
   return std::ranges::any_of(members, [](const Member& member) { return member.settings.clip_norm > 0; });
 }

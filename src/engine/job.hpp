@@ -9,6 +9,7 @@
 
 #include "core/batching.hpp"
 #include "core/loss.hpp"
+#include "core/muon.hpp"
 #include "core/optimizer.hpp"
 #include "core/samples.hpp"
 #include "model/graph.hpp"
@@ -89,6 +90,12 @@ struct Job {
   /// One rule serves all members, because they have the same `sharing_key`.
   [[nodiscard]] UpdateRule rule() const;
   [[nodiscard]] int moments() const { return rule().moments(); }
+  [[nodiscard]] bool uses_muon() const {
+    return !members.empty() && members.front().settings.optimizer == Optimizer::muon;
+  }
+  [[nodiscard]] muon::Group muon_group(const ParameterTensor& tensor) const;
+  /// Those that Muon orthogonalises the steps of. None for another optimizer.
+  [[nodiscard]] std::vector<const ParameterTensor*> muon_matrices() const;
   /// Whether an update must wait for the norm of the whole gradient.
   [[nodiscard]] bool clips() const;
   /// In the order that `update_weight` takes them.

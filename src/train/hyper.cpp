@@ -9,14 +9,19 @@ namespace {
 
 constexpr float kPlainSgdRate = 0.01F;
 constexpr float kPlainAdamwDecay = 0.01F;
+constexpr float kPlainMuonRate = 0.02F;
+constexpr float kPlainMuonMomentum = 0.6F;
 
 /// A recipe's rate suits only its own kind of optimizer, and its decay only that very one.
 TrainOptions fitted_to_optimizer(TrainOptions recipe, const TrainOptions& options) {
   const Optimizer own = recipe.optimizer.value_or(Optimizer::adam);
-  const Optimizer chosen = options.optimizer.value_or(options.momentum > 0 ? Optimizer::sgd : own);
+  const Optimizer chosen =
+      options.optimizer.value_or(options.momentum > 0 && !takes_momentum(own) ? Optimizer::sgd : own);
   recipe.optimizer = chosen;
-  if (chosen != own) recipe.weight_decay.reset();
-  if ((chosen == Optimizer::sgd) != (own == Optimizer::sgd)) recipe.lr.reset();
+  if (chosen != own) recipe.weight_decay = recipe.momentum = std::nullopt;
+  if (chosen != own && (takes_momentum(chosen) || takes_momentum(own))) recipe.lr.reset();
+  if (chosen == Optimizer::muon && !recipe.lr) recipe.lr = kPlainMuonRate;
+  if (chosen == Optimizer::muon && !recipe.momentum) recipe.momentum = kPlainMuonMomentum;
   if (chosen == Optimizer::sgd && !recipe.lr) recipe.lr = kPlainSgdRate;
   if (chosen == Optimizer::adamw && !recipe.weight_decay) recipe.weight_decay = kPlainAdamwDecay;
   return recipe;

@@ -27,6 +27,9 @@ struct Hyper {
   }
 };
 
+/// The others take betas.
+inline bool takes_momentum(Optimizer optimizer) { return optimizer == Optimizer::sgd || optimizer == Optimizer::muon; }
+
 /// Takes each value from `options`, else from the recipe, else from the option table.
 Hyper resolve(const TrainOptions& options, const Recipe& recipe);
 

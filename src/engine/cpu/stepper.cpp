@@ -20,34 +20,45 @@ Stepper::Stepper(const Job& job, const GraphPlan& plan, const Partition& partiti
       partition_(partition),
       rule_(job.rule()),
       first_learning_node_(job.first_learning_node()),
+      matrices_(job, plan),
       transposed_(plan.transposed_weights()),
       gradients_(partition.shards * plan.trainable()),
       shard_losses_(partition.shards),
-      squares_(job.clips() ? ceil_div(plan.trainable(), kSquaredRun) : 0) {
-  find_frozen();
+      squares_(job.clips() || job.uses_muon() ? ceil_div(plan.trainable(), kSquaredRun) : 0) {
+  sort_parameters();
   for (i64 i = 0; i < lesser<i64>(threads, partition.shards); ++i) {
     walkers_.push_back({Operations(plan, partition.piece_rows, Mode::training), Buffer(partition.piece_rows),
                         Profiler(job.runtime.profile, {})});
   }
 }
 
-void Stepper::find_frozen() {
-  if (!job_.has_frozen_tensors()) {
-    learned_ = {{0, plan_.trainable()}};
-    return;
-  }
+template <class Wanted>
+std::vector<Stepper::Range> Stepper::ranges_of(Wanted is_wanted, bool rest) const {
   std::vector<float> marks(job_.graph.parameters);
   for (const ParameterTensor& tensor : job_.graph.tensors)
-    std::fill_n(marks.begin() + tensor.offset, tensor.size, job_.is_frozen(tensor) ? 1.F : 0.F);
+    std::fill_n(marks.begin() + tensor.offset, tensor.size, is_wanted(tensor) ? 1.F : 0.F);
   const Buffer packed(plan_.parameters());
   plan_.pack(marks, packed.data());
   const i64 lanes = plan_.kernels().lanes;
+  std::vector<Range> ranges;
   for (i64 at = 0; at < plan_.trainable(); at += lanes) {
-    std::vector<Range>& ranges =
-        std::count(packed.data() + at, packed.data() + at + lanes, 1.F) > 0 ? frozen_ : learned_;
+    if ((std::count(packed.data() + at, packed.data() + at + lanes, 1.F) > 0) == rest) continue;
     if (ranges.empty() || ranges.back().end != at) ranges.push_back({at, at});
     ranges.back().end += lanes;
   }
+  return ranges;
+}
+
+void Stepper::sort_parameters() {
+  learned_ = {{0, plan_.trainable()}};
+  if (!job_.has_frozen_tensors() && !job_.uses_muon()) return;
+  const auto group = [&](const ParameterTensor& tensor) {
+    return job_.uses_muon() ? job_.muon_group(tensor) : muon::Group::vector;
+  };
+  frozen_ = ranges_of([&](const ParameterTensor& tensor) { return job_.is_frozen(tensor); });
+  head_ = ranges_of([&](const auto& tensor) { return !job_.is_frozen(tensor) && group(tensor) == muon::Group::head; });
+  learned_ = ranges_of(
+      [&](const auto& tensor) { return job_.is_frozen(tensor) || group(tensor) != muon::Group::vector; }, true);
 }
 
 Pass Stepper::start_pass(int member, float* parameters, u32 rows, i64 step, const Team& team) const {
@@ -68,9 +79,9 @@ double Stepper::step(int member, const MemberSlots& slots, const StepRows& rows,
   const Batch& batch = rows.batch;
   Update update{update_rates(settings, step), rule_, {}};
   std::ranges::copy(slots, update.slots);
-  const bool clips = settings.clip_norm > 0;
+  const bool is_whole = settings.clip_norm > 0 || job_.uses_muon();
   Pass pass = start_pass(member, slots.front(), batch.rows, step, team);
-  if (batch.rows <= partition_.piece_rows && !clips && !job_.runtime.profile) pass.update = &update;
+  if (batch.rows <= partition_.piece_rows && !is_whole && !job_.runtime.profile) pass.update = &update;
   Profiler& profiler = walkers_.front().profiler;
   profiler.measure(Phase::backward, "transpose", [&] { transpose_weights(plan_, pass, transposed_.data()); });
 
@@ -79,8 +90,8 @@ double Stepper::step(int member, const MemberSlots& slots, const StepRows& rows,
   team.run(shards, 3 * plan_.row_cycles() * batch.rows,
            [&](i64 shard, int worker) { shard_losses_[shard] = walk_shard(walkers_[worker], pass, rows, shard); });
   profiler.measure(Phase::update, {}, [&] {
-    if (clips) {
-      apply_clipped(update, settings, shards, team);
+    if (is_whole) {
+      apply_whole(update, settings, shards, team);
     } else {
       apply_gradients(update, pass.update != nullptr ? plan_.product_weights() : 0, shards, team);
     }
@@ -179,7 +190,7 @@ void Stepper::apply_gradients(const Update& update, i64 first, i64 shards, const
   }
 }
 
-void Stepper::apply_clipped(const Update& update, const Settings& settings, i64 shards, const Team& team) {
+void Stepper::apply_whole(const Update& update, const Settings& settings, i64 shards, const Team& team) {
   const Kernels& kernels = plan_.kernels();
   const i64 trainable = plan_.trainable();
   team.split(std::ssize(squares_), trainable / kernels.lanes * 4 * shards, [&](i64 first, i64 count) {
@@ -190,7 +201,19 @@ void Stepper::apply_clipped(const Update& update, const Settings& settings, i64 
     }
   });
   const float scale = clip_scale(settings, static_cast<float>(std::accumulate(squares_.begin(), squares_.end(), 0.0)));
-  for (const Range& range : learned_) {
+  if (!job_.uses_muon()) return apply_scaled(update, learned_, scale, team);
+  matrices_.update(update, gradients_.data(), scale, team);
+  Update sgd = update;
+  sgd.rates = muon::sgd_rates(settings, update.rates, muon::Group::vector);
+  apply_scaled(sgd, learned_, scale, team);
+  sgd.rates = muon::sgd_rates(settings, update.rates, muon::Group::head);
+  apply_scaled(sgd, head_, scale, team);
+}
+
+void Stepper::apply_scaled(const Update& update, const std::vector<Range>& ranges, float scale,
+                           const Team& team) const {
+  const Kernels& kernels = plan_.kernels();
+  for (const Range& range : ranges) {
     const i64 vectors = (range.end - range.first) / kernels.lanes;
     team.split(vectors, vectors * (4 + i64{12} * (rule_.slots() - 1)), [&](i64 start, i64 count) {
       const i64 offset = range.first + start * kernels.lanes;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "engine/cpu/muon.hpp"
 #include "engine/cpu/operations.hpp"
 #include "engine/cpu/partition.hpp"
 #include "engine/job.hpp"
@@ -43,7 +44,10 @@ class alignas(kCacheLine) Stepper {
     i64 end;
   };
 
-  void find_frozen();
+  /// Those that hold the tensors for which `is_wanted(tensor)`, or with `rest` all the others.
+  template <class Wanted>
+  [[nodiscard]] std::vector<Range> ranges_of(Wanted is_wanted, bool rest = false) const;
+  void sort_parameters();
   [[nodiscard]] Pass start_pass(int member, float* parameters, u32 rows, i64 step, const Team& team) const;
   /// Takes each piece of a shard forward, and then calls `finish(pass, rows)`.
   template <class Finish>
@@ -51,7 +55,9 @@ class alignas(kCacheLine) Stepper {
   double walk_shard(Walker& walker, Pass pass, const StepRows& rows, i64 shard) const;
   double take_losses(Walker& walker, const Pass& pass, i64 rows, const StepRows& all) const;
   void apply_gradients(const Update& update, i64 first, i64 shards, const Team& team) const;
-  void apply_clipped(const Update& update, const Settings& settings, i64 shards, const Team& team);
+  /// For updates that need the whole gradient at once.
+  void apply_whole(const Update& update, const Settings& settings, i64 shards, const Team& team);
+  void apply_scaled(const Update& update, const std::vector<Range>& ranges, float scale, const Team& team) const;
   /// For the values that no rule updates.
   void average_the_rest(const Update& update) const;
 
@@ -60,12 +66,14 @@ class alignas(kCacheLine) Stepper {
   Partition partition_;
   UpdateRule rule_;
   int first_learning_node_;
-  std::vector<Range> learned_;
+  std::vector<Range> learned_;  ///< With Muon, only its vectors.
+  std::vector<Range> head_;     ///< Muon's.
   std::vector<Range> frozen_;
+  MuonMatrices matrices_;
   Buffer transposed_;
   Buffer gradients_;
   std::vector<double> shard_losses_;
-  std::vector<float> squares_;  ///< Of each run of the gradient, if it is clipped.
+  std::vector<float> squares_;  ///< Of each run of the gradient, if it is applied whole.
   std::vector<Walker> walkers_;
 };
 

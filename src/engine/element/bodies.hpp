@@ -8,6 +8,7 @@
 #include "engine/element/layers/pointwise.hpp"
 #include "engine/element/layers/pooling.hpp"
 #include "engine/element/layers/products.hpp"
+#include "engine/element/muon_bodies.hpp"
 #include "engine/element/step_bodies.hpp"
 
 namespace snapfit::element {
@@ -32,6 +33,7 @@ void for_each_layer_body(Visit visit) {
   SNAPFIT_POINTWISE_BODIES(X)    \
   SNAPFIT_EMBEDDING_BODIES(X)    \
   SNAPFIT_FIELD_BODIES(X)        \
+  SNAPFIT_MUON_BODIES(X)         \
   X(LoadBatch)                   \
   X(RowLoss)                     \
   X(SquaredGradients)            \

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <numeric>
 
+#include "engine/element/muon.hpp"
 #include "engine/element/operations.hpp"
 #include "model/initial_weights.hpp"
 
@@ -84,6 +85,7 @@ class ElementEngine final : public Engine {
     if (job_.has_frozen_tensors()) mark_frozen();
     squares_ = {job_.graph.trainable, operations_->parameter_gradients(), nullptr, frozen_};
     if (job_.clips()) squares_.sums = runner_->make<float>(squares_.count());
+    if (job_.uses_muon()) muon_.emplace(job_, *runner_);
     targets_ = runner_->make<float>(capacity_ * job_.objective.targets);
     weights_ = runner_->make<float>(capacity_);
     losses_ = runner_->make<float>(capacity_);
@@ -161,7 +163,7 @@ class ElementEngine final : public Engine {
     UpdateWeight body{rule_,  update_rates(settings, step), trainable, operations_->parameter_gradients(), scale, {},
                       frozen_};
     for (std::size_t i = 0; i < updated_slots_.size(); ++i) body.slots[i] = at(member, updated_slots_[i]);
-    runner_->run(body);
+    muon_ ? muon_->update(settings, body) : runner_->run(body);
     if (rule_.averages == 0 || trainable == job_.graph.parameters) return;
     runner_->run(AverageStatistics{body.rates, job_.graph.parameters - trainable,
                                    at(member, Slot::parameters) + trainable, at(member, Slot::average) + trainable});
@@ -200,6 +202,7 @@ class ElementEngine final : public Engine {
   std::array<float*, kSlotCount> slots_{};
   u8* frozen_ = nullptr;
   SquaredGradients squares_{};
+  std::optional<Muon> muon_;
   float* targets_ = nullptr;
   float* weights_ = nullptr;
   float* losses_ = nullptr;

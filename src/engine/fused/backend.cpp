@@ -54,6 +54,7 @@ class FusedBackend final : public Backend {
   [[nodiscard]] Refusal why_not(const Job& job) const override {
     if (Refusal reason = why_not_fixed(job.graph)) return reason;
     if (Refusal reason = why_not_forward(job)) return reason;
+    if (job.uses_muon()) return "it has no kernel for the optimizer muon";
     if (job.augment.alternate) return "it has no kernel for flip=alternate";
     Problem problem = problem_of(job, gpu::limits_of(job.runtime));
     if (!training_plans(problem).empty()) return {};

@@ -69,6 +69,12 @@ class Operations final : public LayerOperations {
     run(context_.built_kernel(Arguments::kSource, Arguments::kName), launch, arguments);
   }
 
+  /// The same for arguments that several kernels take.
+  template <class Arguments>
+  void run_named(const std::string& name, const gpu::Launch& launch, const Arguments& arguments) {
+    run(context_.built_kernel(Arguments::kSource, name), launch, arguments);
+  }
+
   void dense(const Node& node) override;
   void conv(const Node& node) override { forward_product(node); }
   void pool(const Node& node) override;

@@ -41,7 +41,7 @@ Stepper::Stepper(const Job& job, const Plan& plan, Capacity capacity, const Occu
 
 std::size_t Stepper::bytes_needed(const Job& job, const Plan& plan, Capacity capacity, const Occupancy& occupancy,
                                   const Variant& variant) {
-  return Operations::bytes_needed(plan, capacity, variant, occupancy) +
+  return Operations::bytes_needed(plan, capacity, variant, occupancy) + Muon::bytes_needed(job, plan) +
          sizeof(float) * capacity.most() * (job.objective.targets + 1);
 }
 

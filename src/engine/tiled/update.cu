@@ -4,6 +4,7 @@
 #include "engine/tiled/arguments.hpp"
 #include "engine/tiled/device/cohort.cuh"
 #include "engine/tiled/device/reduce.cuh"
+#include "engine/tiled/muon_arguments.hpp"
 
 namespace snapfit::tiled {
 namespace {
@@ -19,6 +20,7 @@ class SliceShare {
   [[nodiscard]] SNAPFIT_DEVICE bool trained() const { return slice_.trained; }
   [[nodiscard]] SNAPFIT_DEVICE bool leads() const { return lane_ == 0 && quad_ < slice_.quads; }
   [[nodiscard]] SNAPFIT_DEVICE u64 quad() const { return slice_.offset / 4 + quad_; }
+  [[nodiscard]] SNAPFIT_DEVICE int quad_in_slice() const { return quad_; }
 
   /// The sum of the quad's parts. The whole warp calls it.
   [[nodiscard]] SNAPFIT_DEVICE float4 gradient(u32 member) const {
@@ -73,6 +75,32 @@ extern "C" __global__ void tiled_update(const __grid_constant__ Update pass) {
   if (!share.leads()) return;
   if (!share.trained()) return updater.average(share.quad());
   updater.apply(share.quad(), values, sums);
+}
+
+extern "C" __global__ void tiled_muon_directions(const __grid_constant__ MuonDirections pass) {
+  const SliceShare share(pass.slices);
+  const u32 slice = thread_in_grid() / kWarp;
+  const MuonSlice use = pass.uses[slice];
+  const u32 member = enter(pass);
+  QuadUpdater updater(pass.update, member);
+  const Quad values = share.leads() ? updater.fetch(share.quad()) : Quad{};
+  const float4 sums = share.gradient(member);
+  if (use.group != muon::Group::matrix) {
+    if (!share.leads()) return;
+    if (!share.trained()) return updater.average(share.quad());
+    updater.take_rates_of(use.group);
+    return updater.apply(share.quad(), values, sums);
+  }
+  float4 directions = {0, 0, 0, 0};
+  if (share.leads()) {
+    directions = updater.direction(share.quad(), values, sums);
+    reinterpret_cast<float4*>(pass.directions.of(member) + use.start)[share.quad_in_slice()] = directions;
+  }
+  const auto squares = [](const float4& four) {
+    return WarpLanes::sum(four.x * four.x + four.y * four.y + four.z * four.z + four.w * four.w);
+  };
+  const MuonSquares total{squares(directions), squares(values.slots[0])};
+  if (WarpLanes::index() == 0) pass.squares.of(member)[slice] = total;
 }
 
 }  // namespace snapfit::tiled

@@ -42,6 +42,7 @@ Updater::Updater(const Job& job, const Plan& plan, const Workspace& space, Arena
   slices_ = arena.make<UpdateSlice>(slices.size());
   stream.upload(slices_, slices.data(), slices.size() * sizeof(UpdateSlice));
   if (job.clips()) squares_ = arena.make_each<float>(launch_.blocks.x);
+  if (job.uses_muon()) muon_.emplace(job, plan, slices, arena, stream);
 }
 
 void Updater::run(Operations& operations, const WeightUpdate& update) const {
@@ -49,6 +50,7 @@ void Updater::run(Operations& operations, const WeightUpdate& update) const {
     operations.run(launch_, GradientSquares{{}, slices_, update.gradient_scale, squares_});
     operations.run(launch_for_threads(kThreads), ClipGradient{{}, launch_.blocks.x, squares_, update.state});
   }
+  if (muon_) return muon_->run(operations, launch_, slices_, update);
   operations.run(launch_, Update{{}, slices_, update});
 }
 

@@ -1,6 +1,9 @@
 // The end of a step: clipping, and the update of every weight that a product has not already updated.
 #pragma once
 
+#include <optional>
+
+#include "engine/tiled/muon.hpp"
 #include "engine/tiled/operations.hpp"
 
 namespace snapfit::tiled {
@@ -15,6 +18,7 @@ class Updater {
   gpu::Launch launch_;
   UpdateSlice* slices_;
   PerMember<float> squares_;  ///< Null unless the job clips.
+  std::optional<Muon> muon_;
 };
 
 }  // namespace snapfit::tiled

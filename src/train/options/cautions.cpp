@@ -45,6 +45,11 @@ void check_updates(const TrainOptions& options, const Hyper& hyper, i64 steps) {
   if ((options.beta1 || options.beta2) && settings.optimizer == Optimizer::sgd) {
     warn_idle(options, "betas", formatted("{} chooses sgd", "momentum"_option));
   }
+  if ((options.beta1 || options.beta2) && settings.optimizer == Optimizer::muon)
+    warn_idle(options, "betas", "the optimizer is muon");
+  for (const char* name : {"head-lr-factor", "bias-lr-factor"}) {
+    if (settings.optimizer != Optimizer::muon && get_option(options, name)) warn_idle(options, name, "it is for muon");
+  }
   if (settings.lr == 0) warn(options, formatted("{} is 0, so the weights do not change", "lr"_option));
   if (settings.optimizer != Optimizer::adam && settings.lr * settings.weight_decay >= 1) {
     warn(options,

@@ -15,13 +15,13 @@ const Option& required_option(std::string_view name) {
 }
 
 void check_optimizer(const TrainOptions& options) {
-  if (options.momentum > 0 && options.optimizer.value_or(Optimizer::sgd) != Optimizer::sgd) {
-    fail("{} is for sgd; {} takes {}", "momentum"_option, name_of(*options.optimizer), "betas"_option);
+  if (options.momentum > 0 && !takes_momentum(options.optimizer.value_or(Optimizer::sgd))) {
+    fail("{} is for sgd and muon; {} takes {}", "momentum"_option, name_of(*options.optimizer), "betas"_option);
   }
-  if ((options.beta1 || options.beta2) && options.optimizer == Optimizer::sgd) {
-    fail("{} is for adam and adamw; sgd takes {}", "betas"_option, "momentum"_option);
+  if ((options.beta1 || options.beta2) && takes_momentum(options.optimizer.value_or(Optimizer::adam))) {
+    fail("{} is for adam and adamw; {} takes {}", "betas"_option, name_of(*options.optimizer), "momentum"_option);
   }
-  if (options.nesterov && !(options.momentum > 0)) {
+  if (options.nesterov && options.optimizer != Optimizer::muon && !(options.momentum > 0)) {
     fail("{} is for sgd, and needs {} above 0", "nesterov"_option, "momentum"_option);
   }
 }

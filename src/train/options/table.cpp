@@ -18,6 +18,8 @@ using Given = TrainOptions;
 constexpr int kAny = std::numeric_limits<int>::max();
 
 bool is_sgd(const Hyper& hyper) { return hyper.settings.optimizer == Optimizer::sgd; }
+bool is_muon(const Hyper& hyper) { return hyper.settings.optimizer == Optimizer::muon; }
+bool has_momentum(const Hyper& hyper) { return is_sgd(hyper) || is_muon(hyper); }
 bool listed_as_betas(const Hyper& /*hyper*/) { return false; }
 
 /// For an option that changes how a run goes, but not what it makes.
@@ -46,7 +48,8 @@ Option betas_option() {
                                           : std::nullopt;
   };
   option.in_force = [](const Hyper& hyper) {
-    return is_sgd(hyper) ? std::nullopt : std::optional(formatted("{},{}", hyper.settings.beta1, hyper.settings.beta2));
+    return has_momentum(hyper) ? std::nullopt
+                               : std::optional(formatted("{},{}", hyper.settings.beta1, hyper.settings.beta2));
   };
   return option;
 }
@@ -90,12 +93,13 @@ Option streaming_option(std::string_view name, const char* help, Streaming way) 
 std::vector<Option> hyper_parameters() {
   using namespace values;
   return {
-      hyper_option({"optimizer", "NAME", training, "As PyTorch defines them", "adam"}, named<Optimizer>(),
+      hyper_option({"optimizer", "NAME", training, "How the weights are updated", "adam"}, named<Optimizer>(),
                    &Given::optimizer, &Settings::optimizer),
-      hyper_option({"lr", "RATE", training, "The peak learning rate, which for sgd is 0.01 unless given", "0.001"},
+      hyper_option({"lr", "RATE", training,
+                    "The peak learning rate, which for sgd is 0.01 and for muon 0.02 unless given", "0.001"},
                    amount(), &Given::lr, &Settings::lr),
-      hyper_option({"momentum", "SHARE", training, "SGD's momentum", "0"}, share<float>(), &Given::momentum,
-                   &Settings::momentum, is_sgd),
+      hyper_option({"momentum", "SHARE", training, "For sgd, and for muon, where it is 0.6 unless given", "0"},
+                   share<float>(), &Given::momentum, &Settings::momentum, has_momentum),
       hyper_option({"nesterov", "", training, "Make the momentum Nesterov's"}, either(), &Given::nesterov,
                    &Settings::nesterov),
       betas_option(),
@@ -129,6 +133,10 @@ std::vector<Option> hyper_parameters() {
                    whole(1, limits::kEpochs), &Given::patience, &Hyper::patience),
       hyper_option({"l1", "RATE", training, "Move each weight this times the learning rate towards zero in each step"},
                    amount(), &Given::l1, &Settings::l1),
+      hyper_option({"head-lr-factor", "FACTOR", training, "For muon: the last layer's rate, as a multiple of the lr"},
+                   amount(), &Given::head_lr_factor, &Settings::head_lr_factor, is_muon),
+      hyper_option({"bias-lr-factor", "FACTOR", training, "For muon: that of biases, scales and embeddings"}, amount(),
+                   &Given::bias_lr_factor, &Settings::bias_lr_factor, is_muon),
   };
 }
 

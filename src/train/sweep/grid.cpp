@@ -113,8 +113,8 @@ TrainOptions options_alone(const SweepOptions& options, const std::vector<Settin
   }
   // Momentum implies SGD, and the members whose momentum is 0 belong with the others.
   if (momentum_varies && !alone.optimizer) alone.optimizer = Optimizer::sgd;
-  if (optimizer_varies && alone.optimizer == Optimizer::sgd) alone.beta1 = alone.beta2 = std::nullopt;
-  const bool loses_momentum = optimizer_varies && alone.optimizer != Optimizer::sgd;
+  if (optimizer_varies && takes_momentum(*alone.optimizer)) alone.beta1 = alone.beta2 = std::nullopt;
+  const bool loses_momentum = optimizer_varies && !takes_momentum(*alone.optimizer);
   if (loses_momentum) alone.momentum.reset();
   if (loses_momentum || (momentum_varies && alone.momentum == 0)) alone.nesterov = false;
   check_options(alone);

@@ -8,6 +8,38 @@
 
 namespace snapfit::tiled {
 
+/// Sums `steps` steps of the depth, from step `first`, into the core's tile of the result.
+template <Precision kType, TileShape kTile, bool kTransposedA, bool kTransposedB, class Core, class A, class B>
+SNAPFIT_DEVICE void multiply_tile(Core& core, A a_operand, B b_operand, u32 first_row, u32 first_column, u32 first,
+                                  int steps) {
+  constexpr int kAhead = kTile.stages - 1 - Core::kLag;
+  constexpr int kStageBytes = kTile.stage_bytes();
+  constexpr int kTileOfB = kTile.rows * kLineBytes;
+  const TileLoader<A, kTransposedA, kTile.rows, kStepDepth<kType>, kTile.threads> a(a_operand, first_row);
+  const TileLoader<B, kTransposedB, kTile.columns, kStepDepth<kType>, kTile.threads> b(b_operand, first_column);
+  const auto stage = [](u32 step) { return gpu::dynamic_shared() + step % kTile.stages * kStageBytes; };
+  const auto load = [&](int step) {
+    if (step < steps) {
+      a.load(stage(step), first + step);
+      b.load(stage(step) + kTileOfB, first + step);
+    }
+    gpu::commit_copies();
+  };
+#pragma unroll 1
+  for (int step = 0; step < kAhead; ++step) load(step);
+#pragma unroll 1
+  for (int step = 0; step < steps; ++step) {
+    gpu::wait_for_copies<kAhead - 1>();
+    core.publish();
+    // Now this step's tiles are whole, and every warp has left the stage that is filled next.
+    __syncthreads();
+    core.start(stage(step), stage(step) + kTileOfB);
+    load(step + kAhead);
+    core.finish(stage(step), stage(step) + kTileOfB);
+  }
+  core.drain();
+}
+
 template <template <Precision, TileShape, bool, bool> class AnyCore, Precision kType, TileShape kTile, Role kRole>
 class BlockProduct {
  public:
@@ -50,34 +82,10 @@ class BlockProduct {
   using Core = AnyCore<kType, kTile, kTransposedA, kTransposedB>;
 
   template <class A, class B>
-  SNAPFIT_DEVICE void multiply(A a_operand, B b_operand) {
-    constexpr int kAhead = kTile.stages - 1 - Core::kLag;
-    constexpr int kTileOfB = kTile.rows * kLineBytes;
-    const TileLoader<A, kTransposedA, kTile.rows, kStepDepth<kType>, kTile.threads> a(a_operand, first_row_);
-    const TileLoader<B, kTransposedB, kTile.columns, kStepDepth<kType>, kTile.threads> b(b_operand, first_column_);
+  SNAPFIT_DEVICE void multiply(A a, B b) {
     const u32 first = blockIdx.y * product_.steps_per_part;
     const int steps = lesser(static_cast<int>(product_.steps_per_part), static_cast<int>(product_.steps - first));
-    const auto stage = [](u32 step) { return gpu::dynamic_shared() + step % kTile.stages * kStageBytes; };
-    const auto load = [&](int step) {
-      if (step < steps) {
-        a.load(stage(step), first + step);
-        b.load(stage(step) + kTileOfB, first + step);
-      }
-      gpu::commit_copies();
-    };
-#pragma unroll 1
-    for (int step = 0; step < kAhead; ++step) load(step);
-#pragma unroll 1
-    for (int step = 0; step < steps; ++step) {
-      gpu::wait_for_copies<kAhead - 1>();
-      core_.publish();
-      // Now this step's tiles are whole, and every warp has left the stage that is filled next.
-      __syncthreads();
-      core_.start(stage(step), stage(step) + kTileOfB);
-      load(step + kAhead);
-      core_.finish(stage(step), stage(step) + kTileOfB);
-    }
-    core_.drain();
+    multiply_tile<kType, kTile, kTransposedA, kTransposedB>(core_, a, b, first_row_, first_column_, first, steps);
   }
 
   /// Weight gradients are plain fp32, and four lanes' pairs already fill a sector.

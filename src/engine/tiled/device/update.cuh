@@ -1,6 +1,7 @@
 // Applying gradients to four neighbouring weights.
 #pragma once
 
+#include "core/muon.hpp"
 #include "engine/tiled/device/octet.cuh"
 #include "engine/tiled/step_state.hpp"
 
@@ -50,6 +51,21 @@ class QuadUpdater {
     const Tensor operands = update_.operands.of(member_);
     static_cast<uint2*>(operands.data)[quad] = {pack_pair(operands.storage, x[0], y[0]),
                                                 pack_pair(operands.storage, z[0], w[0])};
+  }
+
+  /// Makes `apply` the step that Muon takes for this group.
+  SNAPFIT_DEVICE void take_rates_of(muon::Group group) {
+    rates_ = muon::sgd_rates(update_.state.of(member_)->settings, rates_, group);
+  }
+
+  /// In place of `apply`, for one of Muon's matrices. It moves only the momentum on.
+  [[nodiscard]] SNAPFIT_DEVICE float4 direction(u64 quad, const Quad& values, const float4& sums) const {
+    float4 momenta = values.slots[1];
+    const float4 directions = {
+        muon::direction(rates_, sums.x * scale_, momenta.x), muon::direction(rates_, sums.y * scale_, momenta.y),
+        muon::direction(rates_, sums.z * scale_, momenta.z), muon::direction(rates_, sums.w * scale_, momenta.w)};
+    place(1, quad) = momenta;
+    return directions;
   }
 
   /// For values that have no gradient, in a job that averages.
