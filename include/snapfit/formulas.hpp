@@ -66,6 +66,12 @@ struct OffsetFormula {
   double center = 0;
 };
 
+/// An image as the network sees it once. A member's outputs z are the weighted sum of those for each view.
+struct ImageView {
+  std::vector<int> sources{};  ///< For each pixel of a channel, the one that it shows.
+  float weight = 1;
+};
+
 /// A prediction is the mean of the members' values.
 struct Formulas {
   std::vector<ColumnFormula> columns{};  ///< Empty for images and signals.
@@ -89,6 +95,8 @@ struct Formulas {
   /// For signals: a channel's x becomes (x - center) / scale.
   std::vector<double> channel_centers{};
   std::vector<double> channel_scales{};
+
+  std::vector<ImageView> views{};  ///< Empty if the network sees only the row as it is.
 };
 
 /// Throws InputError, naming the columns, if the model reads categories that are not numbers.

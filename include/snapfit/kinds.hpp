@@ -27,6 +27,10 @@ enum class ScalarType { u8, i32, i64, f32, f64 };
 /// The type of a product's operands. Sums and weights are always fp32.
 enum class Precision { automatic, fp32, tf32, bf16, fp16 };
 
+/// The views of an image whose outputs a model averages, beside the image itself: its mirror image, two diagonal shifts
+/// of a pixel, or all five.
+enum class Tta { none, flip, shift, both };
+
 /// Random changes to each training image.
 struct Augment {
   bool flip = false;       ///< Mirror half of the images from left to right.

@@ -9,7 +9,7 @@
 
 namespace snapfit {
 
-/// These work for Activation, Loss, Task, Optimizer, Schedule, Init, Device and Precision.
+/// These work for Activation, Loss, Task, Optimizer, Schedule, Init, Tta, Device and Precision.
 template <class Kind>
 std::string_view name_of(Kind kind);
 

@@ -145,6 +145,7 @@ struct TrainOptions {
   /// For Optimizer::muon, the rates of the last layer's weights and of what is no matrix, as multiples of `lr`.
   std::optional<float> head_lr_factor{};
   std::optional<float> bias_lr_factor{};
+  std::optional<Tta> tta{};  ///< For images. The model keeps it, and a warm start may change it.
 };
 
 /// Sets `loss`, `loss_argument` and `quantiles` from text such as "mse", "tweedie(1.3)" or "quantile(0.1,0.5,0.9)".

@@ -69,7 +69,10 @@ nb::dict describe_formulas(const Model& model) {
   }
   nb::list lookups;
   for (const auto& [keys, values] : formulas.lookups) lookups.append(nb::make_tuple(keys, values));
+  nb::list views;
+  for (const auto& [sources, weight] : formulas.views) views.append(nb::make_tuple(sources, weight));
   nb::dict fields;
+  fields["views"] = views;
   fields["lookups"] = lookups;
   fields["columns"] = columns;
   fields["inputs"] = inputs;

@@ -68,6 +68,7 @@ class Estimator(BaseEstimator):
     l1: float | None = None
     head_lr_factor: float | None = None
     bias_lr_factor: float | None = None
+    tta: str | None = None
     clip_norm: float | None = None
     ema: float | None = None
     schedule: str | None = None

@@ -30,18 +30,33 @@ class Predictor(nn.Module):
         with torch.random.fork_rng(devices=[]):
             self.members = nn.ModuleList(_Builder(formulas, weights).network() for weights in members)
         self.decode = DecodeValues(formulas) if task == "regression" else DecodeProbabilities(formulas, task, order)
+        self.views = Views(formulas["views"]) if formulas["views"] else None
         self.offset = formulas["offset"]
         self.eval()
 
     def forward(self, x: Tensor) -> Tensor:
         inputs = self.encode(x).to(next(self.members.parameters()).dtype)
-        values = torch.stack([self.decode(member(inputs).flatten(1)) for member in self.members]).mean(dim=0)
+        outputs = [member(inputs) if self.views is None else self.views(member, inputs) for member in self.members]
+        values = torch.stack([self.decode(each.flatten(1)) for each in outputs]).mean(dim=0)
         if self.offset:
             column, center = self.offset
             given, gaps = self.encode.read(x)
             exposures = (given[:, column] - center).exp().masked_fill(gaps[:, column], math.nan)
             values = values * (exposures if values.dim() == 1 else exposures[:, None])
         return values.to(torch.promote_types(x.dtype, torch.float32))
+
+
+class Views(nn.Module):
+    """Test-time augmentation: the weighted sum of a member's outputs for some views of each image."""
+
+    def __init__(self, views: list[tuple[list[int], float]]) -> None:
+        super().__init__()
+        self.weights = [weight for _, weight in views]
+        self.register_buffer("sources", torch.tensor([sources for sources, _ in views]))
+
+    def forward(self, member: nn.Module, images: Tensor) -> Tensor:
+        shown = [images.flatten(2)[:, :, self.sources[i]].reshape(images.shape) for i in range(len(self.weights))]
+        return torch.stack([weight * member(view) for weight, view in zip(self.weights, shown, strict=True)]).sum(dim=0)
 
 
 class _Builder:

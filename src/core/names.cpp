@@ -34,6 +34,7 @@ Vocabulary vocabulary_for(Optimizer) {
 }
 Vocabulary vocabulary_for(Schedule) { return {"schedule", {"constant", "cosine", "linear"}}; }
 Vocabulary vocabulary_for(Init) { return {"initialisation", {"he", "xavier", "torch", "identity"}}; }
+Vocabulary vocabulary_for(Tta) { return {"set of views", {"none", "flip", "shift", "both"}}; }
 Vocabulary vocabulary_for(Device) { return {"device", {"auto", "cpu", "cuda"}}; }
 Vocabulary vocabulary_for(Precision) { return {"precision", {"auto", "fp32", "tf32", "bf16", "fp16"}}; }
 
@@ -74,6 +75,7 @@ SNAPFIT_NAMED(Task);
 SNAPFIT_NAMED(Optimizer);
 SNAPFIT_NAMED(Schedule);
 SNAPFIT_NAMED(Init);
+SNAPFIT_NAMED(Tta);
 SNAPFIT_NAMED(Device);
 SNAPFIT_NAMED(Precision);
 

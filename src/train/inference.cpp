@@ -12,6 +12,7 @@
 #include "train/error_sizes.hpp"
 #include "train/metrics.hpp"
 #include "train/running_moments.hpp"
+#include "train/tta.hpp"
 
 namespace snapfit {
 namespace {
@@ -102,6 +103,7 @@ std::shared_ptr<const Predictor> predictor_for(const ModelParts& model, std::siz
   PredictJob job = predict_job(model, rows, runtime);
   std::shared_ptr<const Predictor> predictor;
   const Started started = start_backend(job, [&](const Backend& backend) { predictor = backend.make_predictor(job); });
+  predictor = with_views(std::move(predictor), model, runtime.threads);
   // A GPU that failed may be free by the next call.
   if (started.backend->device() == Device::cpu && !started.fell_back) {
     const std::scoped_lock lock(cached.mutex);

@@ -7,6 +7,7 @@
 #include "train/copies.hpp"
 #include "train/mix.hpp"
 #include "train/options/cautions.hpp"
+#include "train/tta.hpp"
 
 namespace snapfit {
 namespace {
@@ -99,7 +100,9 @@ RunSetup set_up(const Recipe& recipe, const Network& own, const TrainingRows& ro
   } else {
     const Encoding fitted = fit_encoding_on(rows.whole, encoding, in_whole(rows, fitted_rows));
     design = make_design(recipe.network(fitted), fitted);
+    choose_tta(design.encoding, recipe.defaults.tta);
   }
+  choose_tta(design.encoding, options.tta);
   if (options.dropout > 0 && !has_dropout(design.network))
     fail("{} needs a model with a dropout layer", "dropout"_option);
 

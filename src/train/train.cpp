@@ -108,6 +108,7 @@ class Run {
     const std::size_t first = chosen_.front();
     TrainOptions settled = options_;
     settled.ensemble = static_cast<int>(chosen_.size());
+    if (const Tta tta = setup_.problem.design.encoding.tta; tta != Tta::none) settled.tta = tta;
     if (hyper().drop_short_batch) settled.drop_last = true;
     if (setup_.member_folds > 0) settled.member_folds = setup_.member_folds;
     if (options_.warm_start == nullptr) {

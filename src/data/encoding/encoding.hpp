@@ -178,9 +178,14 @@ struct Encoding {
   /// Only for signals, whose `pixel_shape` is channels x length and whose `pixels` are used as they are.
   std::vector<Channel> channels;
   std::vector<CategoryStatistic> statistics;
+  Tta tta = Tta::none;  ///< Only for images.
 
   bool operator==(const Encoding&) const = default;
 };
+
+inline bool encodes_images(const Encoding& encoding) {
+  return encoding.pixel_shape.size() > 1 && encoding.channels.empty();
+}
 
 /// The shape of an encoded row.
 Shape input_shape(const Encoding& encoding);

@@ -337,7 +337,9 @@ Encoding read_encoding(std::string_view text) {
   if (json.contains("offset")) Fields::read(fields.at("offset"), encoding.offset.emplace());
   fields.optional("quantile_shifts", encoding.quantile_shifts);
   fields.optional("statistics", encoding.statistics);
+  if (json.contains("tta")) encoding.tta = from_name<Tta>(fields.at("tta").get<std::string>());
   fields.finish();
+  require(encoding.tta == Tta::none || encodes_images(encoding), "it has views of rows that are not images");
   check_inputs(encoding);
   check_outputs(encoding);
   check_adjustments(encoding);
@@ -363,6 +365,7 @@ std::string encoding_to_json(const Encoding& encoding) {
     if (pixels->channels_last) json["pixels"]["channels_last"] = true;
     if (pixels->resized) json["pixels"]["resized"] = true;
   }
+  if (encoding.tta != Tta::none) json["tta"] = name_of(encoding.tta);
   if (encoding.large_pixels) json["large_pixels"] = true;
   for (const Channel& channel : encoding.channels)
     json["channels"].push_back({{"center", channel.center}, {"scale", channel.scale}});

@@ -218,7 +218,7 @@ class FileWriter {
         prefix_(prefix),
         upper_(prefix),
         has_spread_(options.spread),
-        network_(network_code(model.graph)) {
+        network_(network_code(model.graph, model.encoding.tta)) {
     if (options.jacobian) jacobian_ = jacobian_code(encoding_, model.graph, network_);
     for (char& c : upper_) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
     const auto is_date = [](const Feature& feature) { return feature.kind == ColumnKind::date; };

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "core/format.hpp"
-#include "core/normalization.hpp"
 #include "model/fields.hpp"
 #include "model/layer_definition.hpp"
 #include "store/export/c_parts.hpp"
@@ -201,10 +200,10 @@ class TangentWriter {
       case Operation::batchnorm:
         return push_.for_each(size, formatted("{0}[i] = {1}[i] * w[{2} + i / {4}] / sqrtf(w[{3} + i / {4}] + {5});",
                                               at.y, at.x, node.weights, node.statistics + node.input.channels,
-                                              node.input.pixels(), literal(kNormEpsilon)));
+                                              node.input.pixels(), literal(node.epsilon)));
       case Operation::layernorm:
         return push_.call(kLayernorm, formatted("push_layernorm({}, {}, {}, w + {}, {}, {});", x, at.x, at.y,
-                                                node.weights, size, literal(kNormEpsilon)));
+                                                node.weights, size, literal(node.epsilon)));
       case Operation::embed:
         return push_.for_each(node.output.size(),
                               formatted("{}[i] = i < {} ? {}[i] : 0;", at.y, graph_.embedded.front().input, at.x));
@@ -272,6 +271,7 @@ std::string output_slopes_code(const Encoding& encoding, std::size_t columns) {
 }  // namespace
 
 JacobianCode jacobian_code(const Encoding& encoding, const Graph& graph, const NetworkCode& network) {
+  if (encoding.tta != Tta::none) fail("the C export has no {} for a model with {}", "jacobian"_option, "tta"_option);
   const TangentWriter writer(graph);
   const std::size_t columns = encoding.source == Source::pixels ? graph.input.size() : encoding.features.size();
   return {writer.text(network), input_slopes_code(encoding) + output_slopes_code(encoding, columns), writer.work()};

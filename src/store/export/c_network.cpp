@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/format.hpp"
+#include "model/image_views.hpp"
 #include "model/layer_definition.hpp"
 #include "snapfit/names.hpp"
 #include "store/export/c_parts.hpp"
@@ -65,17 +66,17 @@ class NetworkWriter {
     }
   }
 
-  NetworkCode finish() && {
+  NetworkCode finish(std::string_view name) && {
     for (const Node& node : graph_.nodes) {
       definition_of(graph_.layers[node.index].kind)
           .to_c({code_, graph_, node, tensor(node.index), tensor(node.index + 1), tensor(node.skip)});
       activate_all(node, tensor(node.index + 1));
     }
-    return {
-        formatted("{}\nstatic const float *forward(const float *w, const float *input, float *work) {{\n{}  "
-                  "return {};\n}}\n",
-                  join({code_.functions.begin(), code_.functions.end()}, ""), code_.body, tensor(slots_.size() - 1)),
-        work_, code_.functions};
+    return {formatted("{}\nstatic const float *{}(const float *w, const float *input, float *work) {{\n{}  "
+                      "return {};\n}}\n",
+                      join({code_.functions.begin(), code_.functions.end()}, ""), name, code_.body,
+                      tensor(slots_.size() - 1)),
+            work_, code_.functions};
   }
 
  private:
@@ -94,6 +95,23 @@ class NetworkWriter {
   std::size_t work_ = 0;
 };
 
+constexpr std::string_view kViews = R"(
+static const int view_sources[{views}][{pixels}] = {sources};
+static const float view_weights[{views}] = {weights};
+
+static const float *forward(const float *w, const float *input, float *work) {{
+  float *const shown = work + {work};
+  float *const sums = shown + {inputs};
+  for (long i = 0; i < {outputs}; ++i) sums[i] = 0;
+  for (long view = 0; view < {views}; ++view) {{
+    for (long i = 0; i < {inputs}; ++i) shown[i] = input[i - i % {pixels} + view_sources[view][i % {pixels}]];
+    const float *const outputs = forward_view(w, shown, work);
+    for (long i = 0; i < {outputs}; ++i) sums[i] += view_weights[view] * outputs[i];
+  }}
+  return sums;
+}}
+)";
+
 }  // namespace
 
 std::string define_activation(const Node& node, Code& code) {
@@ -104,6 +122,23 @@ std::string define_slope(const Node& node, Code& code) {
   return define_formula("slope_of", trace_slope(node.activation), node, code);
 }
 
-NetworkCode network_code(const Graph& graph) { return NetworkWriter(graph).finish(); }
+NetworkCode network_code(const Graph& graph, Tta tta) {
+  if (tta == Tta::none) return NetworkWriter(graph).finish("forward");
+  NetworkCode code = NetworkWriter(graph).finish("forward_view");
+  std::vector<std::string> tables;
+  std::vector<float> weights;
+  for (const ImageView& view : views_of(tta, graph.input)) {
+    std::vector<std::string> sources;
+    for (const int source : view.sources) sources.push_back(std::to_string(source));
+    tables.push_back(braced(sources));
+    weights.push_back(view.weight);
+  }
+  using fmt::arg;
+  code.text += formatted(fmt::runtime(kViews), arg("views", weights.size()), arg("pixels", graph.input.pixels()),
+                         arg("sources", braced(tables)), arg("weights", literals(weights)), arg("work", code.work),
+                         arg("inputs", graph.input.size()), arg("outputs", graph.outputs()));
+  code.work += graph.input.size() + graph.outputs();
+  return code;
+}
 
 }  // namespace snapfit::c99

@@ -52,7 +52,8 @@ struct NetworkCode {
   std::set<std::string> functions;  ///< The others that `text` defines.
 };
 
-NetworkCode network_code(const Graph& graph);
+/// With `tta`, that function gives the mean over the views.
+NetworkCode network_code(const Graph& graph, Tta tta);
 
 /// Each adds a function of one float to `code`, for the node's activation or its slope, and returns its name.
 std::string define_activation(const Node& node, Code& code);

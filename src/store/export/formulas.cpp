@@ -7,6 +7,7 @@
 #include "data/encoding/columns.hpp"
 #include "data/encoding/missing.hpp"
 #include "data/encoding/output_scaling.hpp"
+#include "model/image_views.hpp"
 #include "store/export/probability.hpp"
 #include "trained/model_parts.hpp"
 
@@ -139,6 +140,7 @@ Formulas formulas_of(const Model& model) {
     formulas.channel_centers.push_back(channel.center);
     formulas.channel_scales.push_back(channel.scale);
   }
+  formulas.views = views_of(encoding.tta, model.parts().graph.input);
   if (encoding.offset) formulas.offset = {*encoding.offset, encoding.features[*encoding.offset].center};
   return formulas;
 }

@@ -61,7 +61,9 @@ void write_model(GraphWriter& out, const ModelParts& model, Type numbers) {
   const EncodedInputs encoded = write_features(out, encoding, numbers);
   std::vector<Value> members;
   for (const Weights& weights : model.members) {
-    const Value outputs = write_network(out, model.graph, weights, encoded.features, input_shape(encoding));
+    const Value outputs = encoding.tta == Tta::none
+                              ? write_network(out, model.graph, weights, encoded.features, input_shape(encoding))
+                              : write_views(out, model.graph, weights, encoded.features, encoding.tta);
     members.push_back(regression ? without_logarithms(out, encoding, outputs) : probabilities(out, encoding, outputs));
   }
   const Value mean = members.size() == 1 ? members.front() : out.apply("Mean", members);

@@ -19,4 +19,7 @@ EncodedInputs write_features(GraphWriter& out, const Encoding& encoding, Type nu
 Value write_network(GraphWriter& out, const Graph& graph, std::span<const float> weights, const Value& encoded,
                     const Shape& row);
 
+/// Likewise, as the mean over the views of `tta`.
+Value write_views(GraphWriter& out, const Graph& graph, std::span<const float> weights, const Value& encoded, Tta tta);
+
 }  // namespace snapfit::onnx

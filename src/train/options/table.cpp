@@ -181,6 +181,8 @@ std::vector<Option> problem_options() {
       field_option({"category-statistics", "ORDER", model,
                     "Add the count and mean target of large categories (1), and of their pairs too (2)"},
                    whole(0, 2), &Given::category_statistics),
+      field_option({"tta", "NAME", model, "Predict the mean over an image's mirrored or shifted views", "", shared},
+                   named<Tta>(), &Given::tta),
   };
 }
 

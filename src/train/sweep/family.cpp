@@ -6,6 +6,7 @@
 #include "core/format.hpp"
 #include "train/baseline.hpp"
 #include "train/options/cautions.hpp"
+#include "train/tta.hpp"
 
 namespace snapfit {
 namespace {
@@ -112,7 +113,8 @@ Recipe Family::recipe_for(const TrainOptions& options) const {
 Design Family::design_on(const RowSubset& rows) const {
   EncodingOptions how = encoding_options(recipe_, own_, options_);
   how.version = encoding_version_;
-  const Encoding encoding = fit_encoding_on(data_, how, rows);
+  Encoding encoding = fit_encoding_on(data_, how, rows);
+  choose_tta(encoding, options_.tta ? options_.tta : recipe_.defaults.tta);
   return make_design(recipe_.network(encoding), encoding);
 }
 

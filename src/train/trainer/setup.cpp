@@ -13,6 +13,7 @@
 #include "train/options/cautions.hpp"
 #include "train/run_setup.hpp"
 #include "train/trainer/state.hpp"
+#include "train/tta.hpp"
 #include "train/whitening.hpp"
 
 namespace snapfit {
@@ -119,6 +120,7 @@ TrainerState start_without_rows(Design design, std::size_t members, const TrainO
   if (options.balance_classes) fail("{} balanced needs rows to count the classes in", "class-weight"_option);
   if (options.dropout > 0 && !has_dropout(design.network))
     fail("{} needs a model with a dropout layer", "dropout"_option);
+  choose_tta(design.encoding, options.tta);
   design.encoding.quantile_shifts.clear();
   for (Feature& feature : design.encoding.features) feature.range.clear();
   TrainerState state{.design = design, .hyper = resolve(options, {})};

@@ -299,6 +299,8 @@ void Trainer::Parts::predict(const ArrayBatch& batch, std::span<float> values) {
                            [](double value) { return static_cast<float>(value); });
     return;
   }
+  if (state_.design.encoding.tta != Tta::none)
+    fail("with {}, a trainer predicts only rows that are in the host's memory", "tta"_option);
   const auto find = [&](const Samples& rows, float* found) {
     state_.engine->engine().predict(rows, state_.result_slot(), found);
   };
