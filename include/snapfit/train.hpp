@@ -55,8 +55,8 @@ struct FoldRows {
 
 /// An option left empty takes the recipe's value, or with your own network a plain default.
 struct TrainOptions {
-  /// With no network: "mlp", "cnn", "resnet9", "best", "balanced", "quick", or "auto" or empty for the one that suits
-  /// the data.
+  /// With no network: "mlp", "cnn", "resnet9", "fastnet", "best", "balanced", "quick", or "auto" or empty for the one
+  /// that suits the data.
   std::string preset;
 
   std::optional<Task> task;

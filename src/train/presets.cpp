@@ -164,7 +164,9 @@ Recipe image_recipe(const Dataset& data, const TrainOptions& options) {
 
 }  // namespace
 
-std::vector<std::string> preset_names() { return {"mlp", "cnn", "resnet9", "quick", "balanced", "best", "surrogate"}; }
+std::vector<std::string> preset_names() {
+  return {"mlp", "cnn", "resnet9", "fastnet", "quick", "balanced", "best", "surrogate"};
+}
 
 Recipe plain_recipe(Network network) {
   return {.network = [network = std::move(network)](const Encoding&) { return network; }};
@@ -182,9 +184,11 @@ Recipe preset_recipe(const std::string& preset, const Dataset& data, const Train
     if (!data.holds_pixels()) return table_recipe(preset.empty() ? "balanced" : preset, data, options, version);
     return preset.empty() && holds_images(data) ? image_recipe(data, options) : mlp_recipe(data, options);
   }
-  if (preset != "cnn" && preset != "resnet9") fail("unknown preset '{}': choose from {}", preset, join(preset_names()));
+  if (preset != "cnn" && preset != "resnet9" && preset != "fastnet")
+    fail("unknown preset '{}': choose from {}", preset, join(preset_names()));
   if (!holds_images(data))
     fail("{} needs images, but the rows are plain features (is {} missing?)", preset, "input-shape"_option);
+  if (preset == "fastnet") return fastnet_recipe(data, options);
   return preset == "cnn" ? cnn_recipe(data, options) : resnet9_recipe(data, options);
 }
 

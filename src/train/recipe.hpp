@@ -44,6 +44,9 @@ Recipe preset_recipe(const std::string& preset, const Dataset& data, const Train
 /// For data that is not pixels. `preset` is "best", "balanced" or "quick".
 Recipe table_recipe(const std::string& preset, const Dataset& data, const TrainOptions& options, int version);
 
+/// For images.
+Recipe fastnet_recipe(const Dataset& data, const TrainOptions& options);
+
 /// For smooth functions of numbers, with no noise.
 Recipe surrogate_recipe(const Dataset& data, const TrainOptions& options);
 
