@@ -12,7 +12,7 @@ namespace {
 
 std::vector<JobSpec> all_cases() {
   std::vector<JobSpec> cases;
-  for (const auto& group : {mlp_cases(), cnn_cases(), deep_cases(), other_layer_cases()})
+  for (const auto& group : {mlp_cases(), cnn_cases(), deep_cases(), other_layer_cases(), fixed_cases(), muon_cases()})
     cases.insert(cases.end(), group.begin(), group.end());
   for (unsigned seed = 0; seed < 40; ++seed) cases.push_back(random_model(seed));
   return cases;
@@ -42,7 +42,7 @@ TEST_P(Gradient, MatchesFiniteDifferencesInEveryTensor) {
   const std::vector<float> stepped = engine->get(0, Slot::parameters);
 
   for (const ParameterTensor& tensor : job.graph.tensors) {
-    if (tensor.offset >= job.graph.trainable) continue;
+    if (!job.graph.learns(tensor)) continue;
     const int end = tensor.offset + tensor.size;
     double length = 0;
     for (int i = tensor.offset; i < end; ++i) length += std::pow(start[i] - stepped[i], 2);

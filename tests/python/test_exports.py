@@ -397,3 +397,9 @@ def test_offset(columns):
     gaps = X[:2].assign(years=[np.nan, -9])
     assert np.isnan(run_onnx(gaps)[0]).all()
     assert np.isnan(run_c(compile_c(), gaps, 1)[0]).all()
+
+
+@pytest.mark.parametrize("tta", ["flip", "shift", "both"])
+def test_views_whitening_and_layers_without_biases(tta):
+    model = "whiten gelu conv(4,3,bias=false) batchnorm(eps=0.05,scale=false) tanh dense(3,bias=false)"
+    check_exports(classifier(model, tta=tta, ensemble=2, epochs=3), *images((2, 6, 7)))

@@ -152,19 +152,20 @@ def test_fit_takes_the_steps_that_pytorch_would():
 
 def test_what_only_training_would_change_is_said():
     twice = nn.Linear(3, 3)
-    layers = [nn.Linear(4, 3, bias=False), nn.BatchNorm1d(3, momentum=0.5, affine=False), nn.PReLU(), twice, twice]
+    layers = [nn.Linear(4, 3, bias=False), nn.BatchNorm1d(3, 0.01, None, affine=False), nn.PReLU(), twice, twice]
     module = nn.Sequential(*layers, nn.LayerNorm(3, elementwise_affine=False), nn.Linear(3, 2).requires_grad_(False))
     with pytest.warns(snapfit.DataWarning) as caught:
         estimator = snapfit.Regressor.from_torch(module.double())
     said = "\n".join(str(warning.message) for warning in caught)
     for part in [
-        "none: Linear at '0'",
+        "none: BatchNorm1d at '1'",
         "0.1: BatchNorm1d",
         "PReLU at '2'",
         "shared in the module: Linear at '4'",
         "frozen",
     ]:
         assert part in said
+    assert estimator.model.startswith("dense(3,bias=false) batchnorm(eps=0.01,scale=false)")
     x = torch.from_numpy(blobs()[0])
     assert_close(estimator.predict(x), module.eval()(x), 1e-4)
 
@@ -279,3 +280,17 @@ def test_an_imported_module_keeps_its_missing_values():
     module = nn.Linear(2, 1)
     again = snapfit.Regressor.from_torch(module, missing=-1).to_torch()
     torch.testing.assert_close(again(torch.tensor([[-1.0, 5]])), module(torch.tensor([[0.0, 5]]))[:, 0])
+
+
+def test_views_and_their_derivatives():
+    X, y = images((2, 6, 7))
+    X = X / 256
+    model = "whiten gelu conv(4,3,bias=false) batchnorm(eps=0.05,scale=false) tanh dense(3,bias=false)"
+    estimator = classifier(model, tta="both", ensemble=2, epochs=2, optimizer="muon").fit(X, y)
+    module, tensor = estimator.to_torch(), torch.from_numpy(X[:5]).requires_grad_()
+    probabilities = module(tensor)
+    np.testing.assert_allclose(probabilities.detach(), estimator.predict_proba(X[:5]), atol=1e-5)
+    expected = torch.autograd.grad(probabilities[:, 1].sum(), tensor)[0]
+    np.testing.assert_allclose(estimator.jacobian(X[:5])[:, 1], expected, atol=1e-4 * expected.abs().max().item())
+    frozen = [name for name, each in module.members[0].named_parameters() if not each.requires_grad]
+    assert frozen == ["0.weight", "3.weight"]

@@ -18,6 +18,10 @@ std::vector<JobSpec> update_cases();
 std::vector<JobSpec> other_layer_cases();
 /// Those of them with `fourier` or `hashgrid`, which every engine takes.
 std::vector<JobSpec> field_cases();
+/// Layers with a tensor that never learns.
+std::vector<JobSpec> fixed_cases();
+/// Muon, alternating flips and batch normalisation's constants. `fused` declines these and the last.
+std::vector<JobSpec> muon_cases();
 
 /// Checks, against the reference: each tensor's update and moments, `gradient_faults`, epoch losses, validation
 /// scores and predictions. Then checks that a second run, cut into other calls and moved to a new engine half

@@ -46,7 +46,8 @@ std::vector<JobSpec> own_cases() {
 
 std::vector<JobSpec> all_cases() {
   std::vector<JobSpec> all;
-  for (const auto& list : {mlp_cases(), cnn_cases(), deep_cases(), update_cases(), other_layer_cases(), own_cases()}) {
+  for (const auto& list : {mlp_cases(), cnn_cases(), deep_cases(), update_cases(), other_layer_cases(), fixed_cases(),
+                           muon_cases(), own_cases()}) {
     all.insert(all.end(), list.begin(), list.end());
   }
   return all;
