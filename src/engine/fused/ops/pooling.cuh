@@ -45,7 +45,7 @@ class Pooling {
     const char* corner = In::template at<char>(top, left, channel);
     float results[8];
     u32 winners[8] = {};
-#pragma unroll(kTaps <= 16 ? 16 : 4)
+#pragma unroll(kTaps <= 16 ? kTaps : 4)
     for (int tap = 0; tap < kTaps; ++tap) {
       const int down = tap / kPlanned.window_width;
       const int across = tap % kPlanned.window_width;

@@ -70,7 +70,8 @@ class WarpProduct {
     }
     const auto& own = weights.from(first_tile(turn, result_warp()), first_depth());
     const auto columns = columns_of(batch, first_depth(), first_group(turn));
-#pragma unroll(kDepth <= 32 || kDepth * kTiles * kSpan <= 128 ? 128 : 1)
+    // Blackwell's compiler makes as many copies as it is told, however short the loop, and that can take minutes.
+#pragma unroll(kDepth <= 32 || kDepth * kTiles * kSpan <= 128 ? ceil_div(kDepth, kAhead) : 1)
     for (int first = 0; first < kDepth; first += kAhead) {
 #pragma unroll
       for (int k = 0; k < kAhead; ++k) {
@@ -170,7 +171,7 @@ SNAPFIT_DEVICE void multiply(const Weights& weights, const Biases& biases, const
     __syncthreads();
     prepare();
   }
-#pragma unroll(kTurns <= 4 && kShape.passes() == 1 ? 4 : 1)
+#pragma unroll(kTurns <= 4 && kShape.passes() == 1 ? kTurns : 1)
   for (int turn = 0; turn < kTurns; ++turn) {
     product.accumulate(turn, weights, batch);
     if (turn + 1 < kTurns) product.begin(turn + 1, weights, biases);
