@@ -6,6 +6,7 @@
 #include <regex>
 
 #include "core/format.hpp"
+#include "engine/fused/backend.hpp"
 #include "engine/fused/planner/planner.hpp"
 #include "engine/gpu/cuda/embedded_files.hpp"
 #include "engine/gpu/precision.hpp"
@@ -24,20 +25,39 @@ struct PresetJob {
   Job job;
 };
 
+/// 100 numbers, 8 columns of 200 categories, and a number to predict.
+Dataset wide_table(int rows) {
+  Dataset table = curve(rows);
+  table.array = {};
+  for (int i = 0; i < 108; ++i) {
+    Column& column = table.columns.emplace_back(Column{.name = formatted("c{}", i)});
+    if (i < 100) {
+      for (const double value : noise(rows, i)) column.numbers.push_back(value);
+      continue;
+    }
+    column.kind = ColumnKind::category;
+    for (int level = 0; level < 200; ++level) column.levels.push_back(formatted("v{}", level));
+    for (int row = 0; row < rows; ++row) column.codes.push_back(static_cast<int>(scramble<u32>(row, i, 1) % 200));
+  }
+  return table;
+}
+
 /// Every preset on the data that it is for, with the batch that it takes on a large set. "auto" names none.
 std::vector<PresetJob> preset_jobs() {
   std::vector<PresetJob> all;
   std::vector<std::string> presets = preset_names();
   presets.emplace_back("auto");
-  for (const auto& [name, shape] :
-       {std::pair<const char*, Shape>{"a table", {}}, {"1x28x28", {1, 28, 28}}, {"3x32x32", {3, 32, 32}}}) {
-    const Dataset data = shape.empty() ? blobs(4096) : pictures(16, shape);
+  for (const auto& [name, data] : {std::pair{"a table", blobs(4096)},
+                                   {"a wide table", wide_table(4096)},
+                                   {"1x28x28", pictures(16, {1, 28, 28})},
+                                   {"3x32x32", pictures(16, {3, 32, 32})}}) {
+    const bool pixels = data.holds_pixels();
     Dataset large = data;
-    if (!shape.empty())
-      large = {Array::own(std::vector<u8>(16384 * data.array.width()), shape), std::vector<int>(16384)};
+    if (pixels)
+      large = {Array::own(std::vector<u8>(16384 * data.array.width()), data.array.shape), std::vector<int>(16384)};
     for (const std::string& preset : presets) {
-      if (shape.empty() && (preset == "cnn" || preset == "resnet9")) continue;
-      if (!shape.empty() && (preset == "best" || preset == "balanced")) continue;
+      if (!pixels && (preset == "cnn" || preset == "resnet9")) continue;
+      if (pixels && (preset == "best" || preset == "balanced" || preset == "surrogate")) continue;
       const Recipe recipe = preset_recipe(preset, large, {});
       const RunSetup setup = set_up(recipe, {}, {data, data}, {});
       Job job = make_job(setup.problem, setup.trainees, {});
@@ -74,6 +94,12 @@ void expect_tiles_fit(const Job& job, const gpu::Limits& limits) {
   }
 }
 
+bool must_be_fused(std::string_view name, const Job& job, const gpu::Limits& limits) {
+  const bool is_dense = !fused::lower(job.graph).needs_maps();
+  if (limits.shared_per_block >= 99 << 10) return is_dense || name.starts_with("cnn");
+  return is_dense && name != "best on a wide table";
+}
+
 TEST(Cards, EveryPresetHasAPlanThatFits) {
   std::string names;
   for (const KnownCard& card : kSupportedCards) names += formatted("{};", card.name);
@@ -82,15 +108,12 @@ TEST(Cards, EveryPresetHasAPlanThatFits) {
       for (const KnownCard& card : kSupportedCards) {
         SCOPED_TRACE(formatted("{}, {}", name, card.name));
         EXPECT_EQ(gpu::limits_of(job.runtime).cluster_size, card.limits.cluster_size);
-        const Backend& backend = select_backend(job);
-        if (backend.name() == "fused") {
-          expect_plans_fit(job, card.limits);
-        } else {
-          EXPECT_EQ(backend.name(), "tiled");
-          EXPECT_TRUE(fused::lower(job.graph).needs_maps()) << "every dense preset is fused";
-          EXPECT_TRUE(!name.starts_with("cnn") || card.name == "T4") << "99 KB is enough for `cnn`";
-          expect_tiles_fit(job, card.limits);
-        }
+        const Refusal not_fused = fused_backend().why_not(job);
+        if (!not_fused) expect_plans_fit(job, card.limits);
+        EXPECT_FALSE(not_fused && must_be_fused(name, job, card.limits)) << not_fused.value_or("");
+        const std::string_view engine = select_backend(job).name();
+        EXPECT_TRUE(engine == "fused" || engine == "tiled") << engine;
+        if (engine == "tiled") expect_tiles_fit(job, card.limits);
         ++job.runtime.gpu;
       }
     }
@@ -131,19 +154,20 @@ TEST(Cards, OnlyThoseWithMulticastCopiesPlanThem) {
   }
 }
 
+// Training few members at a time keeps their state in L2, which is no gain where even one is too large for it.
 TEST(Cards, ASmallL2ChangesThePlanOfASweep) {
-  Job job = make_job({.model = "dense(256) relu dense(256) relu dense(256) relu dense(1)",
-                      .input = {384},
-                      .batch = 256,
-                      .loss = Loss::mse,
-                      .settings = {.optimizer = Optimizer::adamw},
-                      .members = 8});
+  const Job job = make_job({.model = "dense(384) relu dense(384) relu dense(384) relu dense(1)",
+                            .input = {384},
+                            .batch = 256,
+                            .loss = Loss::mse,
+                            .settings = {.optimizer = Optimizer::adamw},
+                            .members = 64});
   gpu::Limits limits = known_card("RTX 3060").limits;
   const fused::Candidate own = fused::training_plans(fused::problem_of(job, limits)).at(0);
-  limits.l2_bytes = known_card("RTX 4090").limits.l2_bytes;
+  limits.l2_bytes = known_card("H100").limits.l2_bytes;
   const fused::Candidate roomy = fused::training_plans(fused::problem_of(job, limits)).at(0);
   EXPECT_GT(own.cycles, roomy.cycles);
-  EXPECT_NE(fused::kernel_of(own).description, fused::kernel_of(roomy).description);
+  EXPECT_LT(fused::kernel_of(own).team, fused::kernel_of(roomy).team);
 }
 
 void expect_clean_code(const fused::KernelSource& source, int architecture) {
@@ -162,7 +186,7 @@ TEST_P(EachArchitecture, CompilesASampleWithNoSpillAndNoEmulatedInstruction) {
   std::vector problems = {online_problem(limits)};
   for (const auto& [name, job] : preset_jobs()) {
     const bool is_fused_cnn = name == "cnn on 1x28x28" && limits.architecture > gpu::kTuring;
-    if (is_fused_cnn || name == "mlp on a table" || name == "mlp on 3x32x32")
+    if (is_fused_cnn || name == "mlp on a table" || name == "surrogate on a table" || name == "mlp on 3x32x32")
       problems.push_back(fused::problem_of(job, limits));
   }
   for (const fused::Problem& problem : problems) {
