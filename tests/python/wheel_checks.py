@@ -1,6 +1,7 @@
 """For scripts/check-wheel, in an environment that has only the wheel and what it requires."""
 
 import importlib.metadata
+import importlib.util
 import os
 import re
 import shutil
@@ -51,6 +52,20 @@ def test_its_libraries_come_with_their_licences():
 def test_it_works_beside_another_copy_of_its_image_libraries(imports):
     use = "PIL.Image.new('RGB', (9, 9)).save('a.png'); PIL.Image.open('a.png').save('a.jpg'); snapfit.devices()"
     subprocess.run([sys.executable, "-c", f"import {imports}; {use}"], check=True)
+
+
+@pytest.mark.skipif(importlib.util.find_spec("torch") is None, reason="needs BESIDE=torch")
+@pytest.mark.parametrize("imports", ["snapfit, torch", "torch, snapfit"])
+def test_it_trains_beside_pytorch(imports):
+    script = f"""
+import {imports}
+X = torch.randn(500, 3, generator=torch.Generator().manual_seed(0))
+y = X @ torch.tensor([1.0, 2, 3])
+fitted = snapfit.Regressor("mlp").fit(X, y)
+assert fitted.score(X, y) > 0.99
+assert torch.allclose(torch.linalg.lstsq(X, y[:, None]).solution[:, 0], torch.tensor([1.0, 2, 3]))
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_the_package_and_the_command_train():
