@@ -99,7 +99,7 @@ def test_sweep_over_models_with_trials_folds_and_an_ensemble():
         ({"lr": -1}, ValueError, "`lr` must be"),
         ({"epochs": 2.5}, ValueError, "`epochs` must be a whole number from 1 to 10000000, not '2.5'"),
         ({"random_state": -1}, ValueError, "`random_state` must be"),
-        ({"optimizer": "--lr"}, ValueError, "`optimizer` must be .*adamw, not '--lr'"),
+        ({"optimizer": "--lr"}, ValueError, "`optimizer` must be .*adamw, muon, not '--lr'"),
         ({"model": "dense(4) rleu"}, ValueError, "rleu"),
         ({"ignore": ["x"]}, ValueError, "'x'"),
         ({"optimizer": "sgd", "lr": 1e6}, FloatingPointError, "diverged"),

@@ -53,10 +53,11 @@ std::vector<PresetJob> preset_jobs() {
                                    {"3x32x32", pictures(16, {3, 32, 32})}}) {
     const bool pixels = data.holds_pixels();
     Dataset large = data;
-    if (pixels)
-      large = {Array::own(std::vector<u8>(16384 * data.array.width()), data.array.shape), std::vector<int>(16384)};
+    std::vector<int> labels(16384);
+    labels.front() = 1;
+    if (pixels) large = {Array::own(std::vector<u8>(labels.size() * data.array.width()), data.array.shape), labels};
     for (const std::string& preset : presets) {
-      if (!pixels && (preset == "cnn" || preset == "resnet9")) continue;
+      if (!pixels && (preset == "cnn" || preset == "resnet9" || preset == "fastnet")) continue;
       if (pixels && (preset == "best" || preset == "balanced" || preset == "surrogate")) continue;
       const Recipe recipe = preset_recipe(preset, large, {});
       const RunSetup setup = set_up(recipe, {}, {data, data}, {});
