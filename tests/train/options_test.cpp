@@ -132,7 +132,11 @@ TEST(Options, ACheckpointKnowsEveryOptionThatShapesItsRun) {
                                                          {"bins", "2"},
                                                          {"bin-gain", "0.5"},
                                                          {"embed-numbers", "2"},
-                                                         {"category-statistics", "1"}};
+                                                         {"category-statistics", "1"},
+                                                         {"head-lr-factor", "2"},
+                                                         {"bias-lr-factor", "2"},
+                                                         {"tta", "flip"},
+                                                         {"freeze", "0"}};
   const Dataset images = pictures(20, {1, 2, 2});
   Dataset table;
   table.columns = {{.name = "x", .numbers = {1, 2, 3, 4}}};
@@ -142,10 +146,12 @@ TEST(Options, ACheckpointKnowsEveryOptionThatShapesItsRun) {
     if (!option.identifies_run) continue;
     TrainOptions options = with({{"schedule", "cosine"}, {"checkpoint", folder.path("state")}});
     if (option.name == "nesterov") options.momentum = 0.5F;
+    if (option.name.ends_with("lr-factor")) options.optimizer = Optimizer::muon;
     if (option.name == "offset") options.loss = Loss::poisson;
     const bool needs_table = option.placeholder == "COLUMN" || option.name == "target-transform";
     const auto run = [&] {
-      return needs_table ? fit("dense(1)", table, options) : fit("flatten dropout(0.5) dense(2)", images, options);
+      return needs_table ? fit("dense(1)", table, options)
+                         : fit("prelu flatten dropout(0.5) dense(2)", images, options);
     };
     run();
     options.resume = true;

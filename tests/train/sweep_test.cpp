@@ -138,7 +138,7 @@ TEST(Sweep, EachMemberIsTheRunItWouldBeAlone) {
 }
 
 TEST(Sweep, EveryOptionThatVariesReachesItsMembers) {
-  const std::map<std::string_view, std::string> lists = {{"optimizer", "adam,adamw"},
+  const std::map<std::string_view, std::string> lists = {{"optimizer", "adamw,muon"},
                                                          {"lr", "0.01,0.1"},
                                                          {"momentum", "0,0.5"},
                                                          {"nesterov", "false,true"},
@@ -160,7 +160,9 @@ TEST(Sweep, EveryOptionThatVariesReachesItsMembers) {
                                                          {"patience", "1,50"},
                                                          {"validation", "0.2,0.4"},
                                                          {"split-seed", "1,2"},
-                                                         {"l1", "0,0.5"}};
+                                                         {"l1", "0,0.5"},
+                                                         {"head-lr-factor", "0.1,1"},
+                                                         {"bias-lr-factor", "0.1,1"}};
   const std::map<std::string_view, std::string> for_tables = {{"scaling", "robust,standard"},
                                                               {"bins", "0,4"},
                                                               {"bin-gain", "0.5,1"},
@@ -179,6 +181,7 @@ TEST(Sweep, EveryOptionThatVariesReachesItsMembers) {
         varying({std::string(option.name) + "=" + (encodes ? for_tables : lists).at(option.name)}, model);
     options.train = on_cpu({.lr = 0.05F, .batch = 8, .epochs = 3, .validation_fraction = 0.25});
     if (option.name == "nesterov") options.train.momentum = 0.5F;
+    if (option.name.ends_with("lr-factor")) options.train.optimizer = Optimizer::muon;
     if (option.name == "bin-gain" || option.name == "embed-numbers") options.train.bins = 4;
     if (option.name == "patience")
       options.train = on_cpu({.lr = 0.3F, .batch = 4, .epochs = 30, .validation_fraction = 0.25});
