@@ -171,7 +171,10 @@ class Translation:
         self._take(path, layer, key, "bias", "running_mean", "running_var")
         if not layer.momentum:
             self._note("update running statistics with a momentum of 0.1", path, layer)
-        return f"batchnorm(momentum={float(layer.momentum or 0.1)},eps={float(layer.eps)},scale={scale})"
+        given = [f"momentum={float(layer.momentum)}"] if layer.momentum not in (None, 0, 0.1) else []
+        given += [f"eps={float(layer.eps)}"] if layer.eps != 1e-5 else []
+        given += [] if scale else ["scale=false"]
+        return f"batchnorm({','.join(given)})" if given else "batchnorm"
 
     def _table(self, path: str, table: Any, key: str) -> str:
         if type(table) is not nn.Embedding:
