@@ -135,13 +135,37 @@ constexpr std::string_view kShares = R"(  double total = 0, rise = 0;
 )";
 
 constexpr std::string_view kPasses = R"(
+static const float *linearise{0}(const float *w, const float *input, float *work) {{
+{1}  return {2};
+}}
+
+static const float *push{0}(const float *w, const float *input, const float *tangent, float *work) {{
+  (void)input;
+{3}  return {4};
+}}
+)";
+
+/// The work area is near one view at a time, so a push runs each forward again. The tables are the network's.
+constexpr std::string_view kViews = R"(
 static const float *linearise(const float *w, const float *input, float *work) {{
-{}  return {};
+  const float *const outputs = forward(w, input, work);
+  for (long i = 0; i < {outputs}; ++i) work[{work} + i] = outputs[i];
+  return work + {work};
 }}
 
 static const float *push(const float *w, const float *input, const float *tangent, float *work) {{
-  (void)input;
-{}  return {};
+  float *const sums = work + {work} + {outputs};
+  float *const shown = sums + {outputs};
+  float *const shown_tangent = shown + {inputs};
+  for (long i = 0; i < {outputs}; ++i) sums[i] = 0;
+  for (long view = 0; view < (long)(sizeof view_weights / sizeof *view_weights); ++view) {{
+    show_view(view, input, shown);
+    show_view(view, tangent, shown_tangent);
+    linearise_view(w, shown, work);
+    const float *const slopes = push_view(w, shown, shown_tangent, work);
+    for (long i = 0; i < {outputs}; ++i) sums[i] += view_weights[view] * slopes[i];
+  }}
+  return sums;
 }}
 )";
 
@@ -152,13 +176,13 @@ class TangentWriter {
     for (const Node& node : graph.nodes) add(node);
   }
 
-  /// Leaves out the functions that `network` has.
-  [[nodiscard]] std::string text(const NetworkCode& network) const {
+  /// Leaves out the functions that `network` has. The names of the two passes get `ending`.
+  [[nodiscard]] std::string text(const NetworkCode& network, std::string_view ending) const {
     std::string code = widest_ > 0 ? formatted("\nstatic const float no_biases[{}] = {{0}};\n", widest_) : "";
     for (const Code* pass : {&linearise_, &push_}) {
       for (const std::string& function : pass->functions) code += network.functions.contains(function) ? "" : function;
     }
-    return code + formatted(kPasses, linearise_.body, values_.back(), push_.body, tangents_.back());
+    return code + formatted(kPasses, ending, linearise_.body, values_.back(), push_.body, tangents_.back());
   }
 
   [[nodiscard]] std::size_t work() const { return work_; }
@@ -271,10 +295,17 @@ std::string output_slopes_code(const Encoding& encoding, std::size_t columns) {
 }  // namespace
 
 JacobianCode jacobian_code(const Encoding& encoding, const Graph& graph, const NetworkCode& network) {
-  if (encoding.tta != Tta::none) fail("the C export has no {} for a model with {}", "jacobian"_option, "tta"_option);
   const TangentWriter writer(graph);
   const std::size_t columns = encoding.source == Source::pixels ? graph.input.size() : encoding.features.size();
-  return {writer.text(network), input_slopes_code(encoding) + output_slopes_code(encoding, columns), writer.work()};
+  const bool has_views = encoding.tta != Tta::none;
+  JacobianCode code{writer.text(network, has_views ? "_view" : ""),
+                    input_slopes_code(encoding) + output_slopes_code(encoding, columns), writer.work()};
+  if (!has_views) return code;
+  code.work = std::max(code.work, network.work);
+  code.network += formatted(fmt::runtime(kViews), fmt::arg("work", code.work), fmt::arg("inputs", graph.input.size()),
+                            fmt::arg("outputs", graph.outputs()));
+  code.work += std::size_t{2} * (graph.input.size() + graph.outputs());
+  return code;
 }
 
 }  // namespace snapfit::c99

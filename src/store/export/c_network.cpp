@@ -99,12 +99,16 @@ constexpr std::string_view kViews = R"(
 static const int view_sources[{views}][{pixels}] = {sources};
 static const float view_weights[{views}] = {weights};
 
+static void show_view(long view, const float *image, float *shown) {{
+  for (long i = 0; i < {inputs}; ++i) shown[i] = image[i - i % {pixels} + view_sources[view][i % {pixels}]];
+}}
+
 static const float *forward(const float *w, const float *input, float *work) {{
   float *const shown = work + {work};
   float *const sums = shown + {inputs};
   for (long i = 0; i < {outputs}; ++i) sums[i] = 0;
   for (long view = 0; view < {views}; ++view) {{
-    for (long i = 0; i < {inputs}; ++i) shown[i] = input[i - i % {pixels} + view_sources[view][i % {pixels}]];
+    show_view(view, input, shown);
     const float *const outputs = forward_view(w, shown, work);
     for (long i = 0; i < {outputs}; ++i) sums[i] += view_weights[view] * outputs[i];
   }}
