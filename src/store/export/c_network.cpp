@@ -133,6 +133,7 @@ NetworkCode network_code(const Graph& graph, Tta tta) {
   std::vector<float> weights;
   for (const ImageView& view : views_of(tta, graph.input)) {
     std::vector<std::string> sources;
+    sources.reserve(view.sources.size());
     for (const int source : view.sources) sources.push_back(std::to_string(source));
     tables.push_back(braced(sources));
     weights.push_back(view.weight);
