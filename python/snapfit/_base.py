@@ -24,7 +24,7 @@ Fitted = TypeVar("Fitted", bound="Estimator")
 
 
 def _joined(callbacks: Any) -> Callable[[int, dict[str, float]], bool] | None:
-    """One function that calls them all, and returns whether to stop. Only a boolean counts: many calls return a count."""
+    """One function that calls them all, and returns whether to stop. Only True does: many calls return a count."""
     each = [callbacks] if callable(callbacks) else _rows.listed(callbacks)
     if not all(map(callable, each)):
         raise InputError(f"`callbacks` must be functions of the epoch and its scores, not {callbacks!r}")
@@ -260,7 +260,7 @@ class Estimator(BaseEstimator):
             options["random_state"] = int(check_random_state(self.random_state).randint(2**31))
         options["checkpoint"] = os.fspath(self.checkpoint) if self.checkpoint else None
         options["preset"] = self.preset or None
-        options["freeze"] = None if np.size(self.freeze) == 0 else self.freeze
+        options["freeze"] = self.freeze if _native.option_text(self.freeze) else None
         return options | self._task_options()
 
     def _own_folds(self, X: Any, y: Any, groups: Any) -> dict[str, Any]:

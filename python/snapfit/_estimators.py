@@ -79,13 +79,14 @@ class Classifier(ClassifierMixin, PartialFitMixin):
             return []
         labels = np.unique(np.asarray(_rows.unwrapped(classes)))
         names = [_frames.text_of(label) for label in labels]
-        known = {_frames.text_of(label) for label in getattr(self, "classes_", ())}
+        present = np.asarray(getattr(self, "classes_", ()))
+        known = {_frames.text_of(label) for label in present}
         if fitted and known != set(names):
-            raise InputError(f"`classes` is {labels.tolist()}, but the model has {self.classes_.tolist()}")
+            raise InputError(f"`classes` is {labels.tolist()}, but the model has {present.tolist()}")
         if not known <= set(names):
             raise InputError(f"y has labels that are not in `classes`: {sorted(known - set(names))}")
         if not fitted:
-            self.classes_ = labels
+            self.classes_: NDArray[Any] = labels
         return names
 
     def _output_places(self) -> list[int]:
@@ -101,9 +102,7 @@ class Classifier(ClassifierMixin, PartialFitMixin):
         kind = ValueType.unstated if labels is None else _type_of(labels)
         model = self._imported_model("classification", weights, shape, names, kind)
         self._multilabel: bool = model.task == "multilabel"
-        self.classes_: NDArray[Any] = (
-            np.arange(len(model.output_names)) if labels is None or self._multilabel else np.sort(labels)
-        )
+        self.classes_ = np.arange(len(model.output_names)) if labels is None or self._multilabel else np.sort(labels)
         return model
 
     def _value_order(self) -> list[int]:

@@ -66,7 +66,8 @@ class PartialFitMixin(WeightsMixin):
 
     def _trainer_for(self, rows: Rows, classes: list[str]) -> _native.Trainer:
         """The last call's, unless a parameter other than `lr` has changed since."""
-        trainer, earlier = getattr(self, "_training", (None, {}))
+        last: tuple[_native.Trainer | None, dict[str, str]] = getattr(self, "_training", (None, {}))
+        trainer, earlier = last
         changed = {name for name, text in self._described().items() if earlier.get(name) != text}
         if trainer is not None and changed <= {"lr"} and (not changed or self.lr is not None):
             if changed and self.lr is not None:

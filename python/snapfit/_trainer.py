@@ -61,7 +61,7 @@ class Trainer:
         start = getattr(estimator, "_model", None)
         own: Classifier | Regressor = clone(estimator) if start is None else copy.copy(estimator)
         for stale in ("_training", "history_", "n_iter_", "seconds_", "engine_"):
-            vars(own).pop(stale, None)
+            own.__dict__.pop(stale, None)
         if X is not None:
             first = own._read_first(X, y, sample_weight)
             native = own._start_trainer(first, own._declare_classes(classes, False), own._trainer_options(), steps)

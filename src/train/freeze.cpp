@@ -20,7 +20,7 @@ std::vector<bool> frozen_nodes(const Design& design, const std::vector<int>& pla
   std::set<int> with_weights;
   std::size_t held = 0;
   for (const ParameterTensor& tensor : design.graph.tensors) {
-    if (tensor.offset >= design.graph.trainable) continue;
+    if (!design.graph.learns(tensor)) continue;
     const int place = std::stoi(tensor.name);
     frozen[tensor.node] = chosen.contains(place);
     if (with_weights.insert(place).second && chosen.contains(place)) ++held;
@@ -28,6 +28,7 @@ std::vector<bool> frozen_nodes(const Design& design, const std::vector<int>& pla
   if (held == with_weights.size()) fail("{} leaves nothing of \"{}\" to learn", "freeze"_option, text);
   if (held > 0) return frozen;
   std::vector<std::string> choices;
+  choices.reserve(with_weights.size());
   for (const int place : with_weights) choices.push_back(std::to_string(place));
   fail("{} names no layer with weights; in \"{}\" those are {}", "freeze"_option, text, join(choices));
 }

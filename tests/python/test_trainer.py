@@ -147,7 +147,7 @@ def test_bad_steps_leave_it_as_it_was():
             with pytest.raises(ValueError, match=message):
                 method(*bad)
     trainer.queue(holed, y)
-    with pytest.raises(snapfit.InputError, match="1 of the 1 step .* skipped: in number 1, row 4"):
+    with pytest.raises(snapfit.InputError, match=r"1 of the 1 step .* skipped: in number 1, row 4"):
         trainer.wait()
     assert pickle.dumps(trainer) == before
 

@@ -102,3 +102,14 @@ def test_tensors_on_the_gpu_give_the_weights_that_arrays_give(library):
             assert type(shares) is type(send(X))
             np.testing.assert_allclose(torch.from_dlpack(shares).cpu(), on_host.predict(X), atol=0.05)
     assert on_gpu.engine["engine"] == "fused"
+
+
+@needs_gpu
+def test_tensors_on_the_gpu_are_copied_for_the_cpu():
+    X = torch.randn(20, 4, device="cuda")
+    trainer = snapfit.Trainer(snapfit.Regressor("dense(1)", device="cpu"), X, X[:, 0])
+    expected = copy.deepcopy(trainer).step(X.cpu(), X[:, 0].cpu())
+    with pytest.warns(snapfit.DataWarning, match="copied to main memory"):
+        assert trainer.step(X, X[:, 0]) == expected
+        trainer.backward(trainer.forward(X))
+        assert trainer.predict(X).is_cuda

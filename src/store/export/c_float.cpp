@@ -26,7 +26,7 @@ constexpr auto kPublicNames = std::to_array<std::string_view>({"_predict", "_pre
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_in_name(char c) { return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 
-std::string renamed(std::string name, const std::string& prefix) {
+std::string renamed(const std::string& name, const std::string& prefix) {
   if (name == "double") return "float";
   for (const std::string_view ending : kPublicNames) {
     const std::string own = prefix + std::string(ending);
