@@ -8,6 +8,7 @@ namespace snapfit {
 namespace {
 
 constexpr int kHiddenLayers = 3;
+constexpr std::size_t kLargestBatch = 512;
 
 /// The last hidden layer is a basis for all outputs, so many of them need a wider one.
 int width_for(std::size_t outputs) { return outputs > 16 ? 128 : 64; }
@@ -23,12 +24,12 @@ Network network_for(const Encoding& encoding) {
 /// The error falls with about the root of the steps. Only a large network gets fewer, to bound its time.
 int epochs_for(const Dataset& data, std::size_t rows, std::size_t batch) {
   constexpr std::size_t kMostSteps = 180'000;
-  constexpr std::size_t kLeastSteps = 50'000;
-  constexpr std::size_t kMostProducts = 1'000'000'000'000;
+  constexpr std::size_t kLeastSteps = 20'000;
+  constexpr std::size_t kMostProducts = 2'500'000'000;  // For each row of a batch.
   const std::size_t width = width_for(data.targets.size());
   const std::size_t inputs = std::max(data.array.width(), data.columns.size());
   const std::size_t products = width * (inputs + (kHiddenLayers - 1) * width + data.targets.size());
-  const std::size_t steps = std::clamp(kMostProducts / (products * batch), kLeastSteps, kMostSteps);
+  const std::size_t steps = std::clamp(kMostProducts / (products * ceil_div(batch, kLargestBatch)), kLeastSteps, kMostSteps);
   return static_cast<int>(ceil_div(steps, ceil_div(rows, batch)));
 }
 
@@ -48,7 +49,7 @@ Recipe surrogate_recipe(const Dataset& data, const TrainOptions& options) {
   usual.warmup = 0.02;
   // Small weights start the network as a smooth function, and it stays one.
   usual.init = Init::torch;
-  usual.batch = static_cast<int>(std::clamp<std::size_t>(std::bit_floor(rows / 128), 64, 512));
+  usual.batch = static_cast<int>(std::clamp<std::size_t>(std::bit_floor(rows / 128), 64, kLargestBatch));
   const int batch = options.batch.value_or(*usual.batch);
   usual.epochs = epochs_for(data, rows, batch < 1 ? rows : std::min<std::size_t>(batch, rows));
   return recipe;
