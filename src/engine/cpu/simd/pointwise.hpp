@@ -18,12 +18,23 @@ inline void activate_block(ActivationFunction function, const Block& block, cons
   });
 }
 
+template <class Definition>
+SNAPFIT_SHARED Floats vector_slope(Definition definition, Floats z, Floats y, float argument) {
+  return definition.slope(z, y, argument);
+}
+
+/// The density is the bell that `erf_of` has just worked out, and the compiler does so once.
+SNAPFIT_SHARED Floats vector_slope(activations::Gelu /*definition*/, Floats z, Floats /*y*/, float /*argument*/) {
+  return normal_cdf(z) + z * Floats(0.39894228F) * bell_of(z * Floats(0.70710678F));
+}
+
 inline void scale_by_slope(ActivationFunction function, const Block& block, const float* inputs, const float* outputs,
                            float* gradients) {
   const float argument = function.argument;
   activations::All::with(function.kind, [&](auto definition) SNAPFIT_INLINE_LAMBDA {
     for_vectors(block, [=](i64 at, i64) SNAPFIT_INLINE_LAMBDA {
-      store(load(gradients + at) * definition.slope(load(inputs + at), load(outputs + at), argument), gradients + at);
+      store(load(gradients + at) * vector_slope(definition, load(inputs + at), load(outputs + at), argument),
+            gradients + at);
     });
   });
 }

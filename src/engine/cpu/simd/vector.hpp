@@ -8,6 +8,8 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
+#include <numbers>
+
 #include "engine/cpu/kernels.hpp"
 
 #define SNAPFIT_UNROLL _Pragma("GCC unroll 16")
@@ -84,11 +86,22 @@ SNAPFIT_SHARED Floats tanh_of(Floats x) {
   return choose(Floats(60.F) < square, hn::CopySign(Floats(1.F).raw, x.raw), x * above / below);
 }
 
+/// exp(-x^2), but never below 1e-35. That range needs none of `exp_of`'s guards. NaN may become a number.
+SNAPFIT_SHARED Floats bell_of(Floats x) {
+  const Floats square = hn::Min((x * x).raw, Floats(80.F).raw);
+  const auto halvings = hn::NearestInt((square * Floats(std::numbers::log2e_v<float>)).raw);
+  const Floats rest =
+      multiply_add(hn::ConvertTo(FloatTag(), halvings), Floats(std::numbers::ln2_v<float>), zeros() - square);
+  const Floats series = polynomial(rest, 1.F, 1.F, 1.F / 2, 1.F / 6, 1.F / 24, 1.F / 120, 1.F / 720, 1.F / 5040);
+  const hn::RebindToSigned<FloatTag> integers;
+  return hn::BitCast(FloatTag(), hn::Sub(hn::BitCast(integers, series.raw), hn::ShiftLeft<23>(halvings)));
+}
+
 /// Formula 7.1.26 of Abramowitz and Stegun, within 1.5e-7 before rounding.
 SNAPFIT_SHARED Floats erf_of(Floats x) {
   const Floats t = Floats(1.F) / multiply_add(Floats(0.3275911F), hn::Abs(x.raw), Floats(1.F));
   const Floats series = polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F);
-  return hn::CopySign((Floats(1.F) - t * series * exp_of(zeros() - x * x)).raw, x.raw);
+  return hn::CopySign((Floats(1.F) - t * series * bell_of(x)).raw, x.raw);
 }
 
 /// As many 32-bit words, for `scramble`.
