@@ -29,7 +29,8 @@ int epochs_for(const Dataset& data, std::size_t rows, std::size_t batch) {
   const std::size_t width = width_for(data.targets.size());
   const std::size_t inputs = std::max(data.array.width(), data.columns.size());
   const std::size_t products = width * (inputs + (kHiddenLayers - 1) * width + data.targets.size());
-  const std::size_t steps = std::clamp(kMostProducts / (products * ceil_div(batch, kLargestBatch)), kLeastSteps, kMostSteps);
+  const std::size_t steps =
+      std::clamp(kMostProducts / (products * ceil_div(batch, kLargestBatch)), kLeastSteps, kMostSteps);
   return static_cast<int>(ceil_div(steps, ceil_div(rows, batch)));
 }
 

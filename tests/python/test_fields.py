@@ -41,7 +41,7 @@ def test_frequencies_are_drawn_with_sigma_and_never_learn():
 
 
 def test_the_surrogate_example_reaches_three_digits():
-    assert runpy.run_path(str(ROOT / "examples/surrogate.py"))["errors"].mean() < 1e-3
+    assert runpy.run_path(str(ROOT / "examples/smooth_function.py"))["errors"].mean() < 1e-3
 
 
 def test_scores_have_the_largest_and_the_relative_error():
