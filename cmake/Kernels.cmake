@@ -54,6 +54,11 @@ function(snapfit_known_architectures known)
 endfunction()
 
 if(SNAPFIT_HAS_CUDA)
+  # These headers must win over another toolkit's among the system's. Naming /usr/include again would break #include_next.
+  if(NOT SNAPFIT_CUDA_INCLUDE_DIR IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
+    set(SNAPFIT_CUDA_INCLUDE_FLAG -isystem${SNAPFIT_CUDA_INCLUDE_DIR})
+  endif()
+
   # Each architecture takes most of a minute, so Blackwell's are only for a machine that has such a card.
   set(usual_architectures 75 80 90a)
   if(NOT SNAPFIT_CUDA_ARCHITECTURES)

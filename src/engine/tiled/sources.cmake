@@ -1,7 +1,7 @@
 file(GLOB tiled_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
 if(SNAPFIT_HAS_CUDA AND EXISTS ${SNAPFIT_CUDA_INCLUDE_DIR}/cublasLt.h)
   list(REMOVE_ITEM tiled_sources ${CMAKE_CURRENT_LIST_DIR}/cublas_absent.cpp)
-  set_source_files_properties(engine/tiled/cublas.cpp PROPERTIES COMPILE_OPTIONS -idirafter${SNAPFIT_CUDA_INCLUDE_DIR})
+  set_source_files_properties(engine/tiled/cublas.cpp PROPERTIES COMPILE_OPTIONS "${SNAPFIT_CUDA_INCLUDE_FLAG}")
 else()
   list(REMOVE_ITEM tiled_sources ${CMAKE_CURRENT_LIST_DIR}/cublas.cpp)
 endif()

@@ -13,7 +13,7 @@ target_compile_definitions(engine_gpu_tests PRIVATE SNAPFIT_HAS_BLACKWELL=$<BOOL
 add_library(stand_in SHARED stand_in.cpp)
 target_include_directories(stand_in PRIVATE
   ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
-target_compile_options(stand_in PRIVATE -idirafter${SNAPFIT_CUDA_INCLUDE_DIR} -fno-sanitize=all)
+target_compile_options(stand_in PRIVATE ${SNAPFIT_CUDA_INCLUDE_FLAG} -fno-sanitize=all)
 set_target_properties(stand_in PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${stand_ins} CXX_VISIBILITY_PRESET default)
 file(STRINGS ${SNAPFIT_CUDA_INCLUDE_DIR}/cuda.h version REGEX "^#define CUDA_VERSION ")

@@ -42,7 +42,10 @@ std::string variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
-int version_in(const char* name) { return variable(name).empty() ? CUDA_VERSION : std::stoi(variable(name)); }
+int version_in(const char* name) {
+  constexpr int kOldestNvrtc = 12030;
+  return variable(name).empty() ? std::max(CUDA_VERSION, kOldestNvrtc) : std::stoi(variable(name));
+}
 
 struct State {
   State() {

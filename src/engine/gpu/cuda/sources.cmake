@@ -3,7 +3,7 @@ if(SNAPFIT_HAS_CUDA)
   file(GLOB cuda_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
   list(REMOVE_ITEM cuda_sources ${CMAKE_CURRENT_LIST_DIR}/absent.cpp)
   target_sources(snapfit PRIVATE ${cuda_sources})
-  set_source_files_properties(${cuda_sources} PROPERTIES COMPILE_OPTIONS -idirafter${SNAPFIT_CUDA_INCLUDE_DIR})
+  set_source_files_properties(${cuda_sources} PROPERTIES COMPILE_OPTIONS "${SNAPFIT_CUDA_INCLUDE_FLAG}")
   set_source_files_properties(engine/gpu/libraries.cpp PROPERTIES
     COMPILE_DEFINITIONS SNAPFIT_CUDA_ROOT="${SNAPFIT_CUDA_ROOT}")
 
