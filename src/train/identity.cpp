@@ -60,6 +60,11 @@ std::optional<bool> identity_has(const std::string& path, std::string_view name)
   return metadata ? std::optional(metadata->contains(formatted("{}{}", kPrefix, name))) : std::nullopt;
 }
 
+std::optional<std::string> identity_value(const std::string& path, std::string_view name) {
+  auto metadata = metadata_of(path);
+  return metadata ? std::optional((*metadata)[formatted("{}{}", kPrefix, name)]) : std::nullopt;
+}
+
 void write_identity(const NamedValues& identity, TensorFile& file) {
   for (const auto& [name, value] : identity) file.metadata[std::string(kPrefix) + name] = value;
 }

@@ -17,6 +17,9 @@ NamedValues identify_data(const Dataset& data, const TrainOptions& options);
 /// Whether the identity in the file at `path` has `name`, or nothing if there is no such file.
 std::optional<bool> identity_has(const std::string& path, std::string_view name);
 
+/// Its value, which is empty if it has none.
+std::optional<std::string> identity_value(const std::string& path, std::string_view name);
+
 void write_identity(const NamedValues& identity, TensorFile& file);
 
 /// Such as "lr (0.1 there, 0.2 here)" for each value that `file` has otherwise, or empty if none.

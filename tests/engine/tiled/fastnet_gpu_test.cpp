@@ -12,6 +12,8 @@
 #include "support/files.hpp"
 #include "support/gpu.hpp"
 #include "support/stored_run.hpp"
+#include "train/data.hpp"
+#include "train/default_preset.hpp"
 
 namespace snapfit::test {
 namespace {
@@ -72,6 +74,35 @@ TEST(Fastnet, CublasConforms) {
   if (gpu_is_emulated()) GTEST_SKIP() << "cuBLASLt needs a real GPU";
   SNAPFIT_SKIP_IF_REFUSED(tiled::why_no_cublas());
   expect_all(cublas_backend(), Precision::fp32);
+}
+
+TEST(Fastnet, IsTheDefaultForColourImagesOnAGpu) {
+  SNAPFIT_NEED_GPU();
+  const Dataset colour = pictures(8, {3, 2, 2});
+  std::string said;
+  const Notify listen = [&](const Message& notice) { said = notice.spelled(as_flag); };
+  EXPECT_EQ(choose_preset(colour, {.notify = listen}), "fastnet");
+  EXPECT_TRUE(said.starts_with("using --preset fastnet")) << said;
+  EXPECT_EQ(choose_preset(colour, on_cpu({.notify = listen})), "");
+  EXPECT_TRUE(said.ends_with("meant for a GPU")) << said;
+  EXPECT_EQ(choose_preset(pictures(8, {1, 2, 2}), {}), "");
+  EXPECT_EQ(choose_preset(colour, {.lr = 0.001F}), "");
+  EXPECT_EQ(choose_preset(colour, {.task = Task::regression}), "");
+}
+
+TEST(Fastnet, ACheckpointKeepsItsNetworkOnAnyDevice) {
+  SNAPFIT_NEED_GPU();
+  const Dataset colour = pictures(8, {3, 2, 2});
+  const ScratchFolder folder;
+  for (const std::string preset : {"", "fastnet"}) {
+    TrainOptions options = on_cpu({.preset = preset, .epochs = 1, .checkpoint = folder.path("state")});
+    const Model first = train(colour, options).model;
+    options.preset.clear();
+    options.resume = true;
+    EXPECT_EQ(weights_of(train(colour, options).model), weights_of(first));
+    options.runtime.device = Device::automatic;
+    EXPECT_EQ(choose_preset(colour, options), preset);
+  }
 }
 
 TEST(Fastnet, FusedNamesWhatItLacks) {
