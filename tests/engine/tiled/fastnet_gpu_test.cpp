@@ -25,7 +25,8 @@ JobSpec case_named(const std::string& name) {
 
 void expect_all(const Backend& backend, Precision precision) {
   for (const auto& cases : {fixed_cases(), muon_cases()}) {
-    for (const JobSpec& spec : cases) expect_conformance(backend, spec, {.precision = precision});
+    for (const JobSpec& spec : cases)
+      expect_conformance(backend, spec, {.engine = std::string(backend.name()), .precision = precision});
   }
 }
 
