@@ -9,6 +9,7 @@
 #include "core/stopwatch.hpp"
 #include "engine/views.hpp"
 #include "train/metrics.hpp"
+#include "train/rounded_weights.hpp"
 
 namespace snapfit {
 namespace {
@@ -180,7 +181,9 @@ Weights GroupTrainer::weights(int member) const {
 
 Weights GroupTrainer::weights(int member, Slot slot) const {
   const std::shared_ptr<const InputView>& view = job_.members[member].view;
-  return view ? without_view(job_.graph, *view, engine_->get(member, slot)) : engine_->get(member, slot);
+  Weights own = as_multiplied(job_, engine_->info().precision, engine_->get(member, slot));
+  if (view) return without_view(job_.graph, *view, std::move(own));
+  return own;
 }
 
 void explain_cpu(const GroupTrainer& trainer, const Notify& notify) {

@@ -11,6 +11,7 @@
 #include "snapfit/weights.hpp"
 #include "train/freeze.hpp"
 #include "train/options/cautions.hpp"
+#include "train/rounded_weights.hpp"
 #include "train/run_setup.hpp"
 #include "train/trainer/state.hpp"
 #include "train/tta.hpp"
@@ -218,13 +219,15 @@ TrainerState start_state(const Model& model, const TrainOptions& options, const 
   return state;
 }
 
-Model TrainerState::model(Slot slot) const {
+Model TrainerState::model(Slot slot, bool every_digit) const {
   std::vector<Weights> members;
   for (const int member : job().all_members()) {
     if (!are_sound(members.emplace_back(engine->get(member, slot)))) {
       fail<DivergedError>("training diverged: the weights became NaN or huge by step {}; try a lower {} than {}",
                           steps_taken(), "lr"_option, settings().lr);
     }
+    if (!every_digit)
+      members.back() = as_multiplied(job(), engine->engine().info().precision, std::move(members.back()));
   }
   TrainingRecord now = record;
   now.steps = step;

@@ -33,8 +33,8 @@ struct TrainerState {
   [[nodiscard]] i64 steps_taken() const { return step - settings().first_step; }
   /// The weights that predict.
   [[nodiscard]] Slot result_slot() const { return steps_taken() > 0 ? job().result_slot() : Slot::parameters; }
-  /// Throws DivergedError if a weight is NaN or huge.
-  [[nodiscard]] Model model(Slot slot) const;
+  /// Throws DivergedError if a weight is NaN or huge. A checkpoint needs `every_digit`.
+  [[nodiscard]] Model model(Slot slot, bool every_digit) const;
 };
 
 // In setup.cpp.

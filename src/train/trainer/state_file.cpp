@@ -42,7 +42,7 @@ RowWeighting read_weighting(const TensorFile& file, const Encoding& encoding) {
 }  // namespace
 
 std::string state_to_bytes(const TrainerState& state) {
-  std::string model = state.model(Slot::parameters).to_bytes();
+  std::string model = state.model(Slot::parameters, true).to_bytes();
   const Settings& settings = state.settings();
   TensorFile file{.metadata = {{"model_bytes", std::to_string(model.size())},
                                {"first_step", std::to_string(settings.first_step)},

@@ -284,7 +284,7 @@ void Trainer::Parts::backward(const TensorView& gradient) {
 
 const Model& Trainer::Parts::model() {
   settle();
-  if (!model_) model_ = state_.model(state_.result_slot());
+  if (!model_) model_ = state_.model(state_.result_slot(), false);
   return *model_;
 }
 
