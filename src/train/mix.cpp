@@ -18,7 +18,7 @@ constexpr int kPicks = 16;
 constexpr std::size_t kMostValues = 1 << 17;
 
 /// Null if the variant sees the inputs as they are.
-std::shared_ptr<const InputView> view_for(const Variant& variant, const Problem& problem) {
+std::shared_ptr<const InputView> view_for(const VariantInputs& variant, const Problem& problem) {
   const Encoding& encoding = problem.design.encoding;
   const InputPlaces places(encoding);
   const std::size_t width = problem.data.width;
@@ -64,12 +64,12 @@ std::size_t members_per_variant(std::size_t splits) {
 
 std::vector<Trainee> variant_trainees(const Recipe& recipe, const Problem& problem, const std::vector<Split>& splits,
                                       const TrainOptions& options) {
-  std::map<std::tuple<float, bool, bool>, std::shared_ptr<const InputView>> views;
+  std::map<VariantInputs, std::shared_ptr<const InputView>> views;
   std::vector<Trainee> trainees;
   Recipe own = recipe;
   for (const Variant& variant : recipe.variants) {
-    const auto [view, is_new] = views.try_emplace({variant.bin_gain, variant.embeds_numbers, variant.centers});
-    if (is_new) view->second = view_for(variant, problem);
+    const auto [view, is_new] = views.try_emplace(variant.inputs);
+    if (is_new) view->second = view_for(variant.inputs, problem);
     own.defaults = variant.defaults;
     const Hyper hyper = resolve(options, own);
     for (std::size_t i = 0; i < members_per_variant(splits.size()); ++i) {
@@ -81,8 +81,8 @@ std::vector<Trainee> variant_trainees(const Recipe& recipe, const Problem& probl
 }
 
 FeatureStyle style_of(FeatureStyle style, const Variant& variant) {
-  style.bin_gain *= variant.bin_gain;
-  if (!variant.embeds_numbers) style.embed_numbers = 0;
+  style.bin_gain *= variant.inputs.bin_gain;
+  if (!variant.inputs.embeds_numbers) style.embed_numbers = 0;
   return style;
 }
 
@@ -94,6 +94,7 @@ std::vector<NamedValues> describe_variants(const Recipe& recipe, const RunSetup&
     const FeatureStyle style = style_of(style_of(recipe, options), variant);
     all.push_back({{"bin-gain", formatted("{}", style.bin_gain)},
                    {"embed-numbers", formatted("{}", style.embed_numbers)},
+                   {"centred", formatted("{}", variant.inputs.centers)},
                    {"lr", formatted("{}", settings.lr)},
                    {"weight-decay", formatted("{}", settings.weight_decay)},
                    {"l1", formatted("{}", settings.l1)},

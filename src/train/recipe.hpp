@@ -8,12 +8,19 @@
 
 namespace snapfit {
 
+/// What a variant sees of the recipe's encoding.
+struct VariantInputs {
+  float bin_gain = 1;           ///< Multiplies the encoding's.
+  bool embeds_numbers = false;  ///< If the encoding does.
+  bool centers = false;         ///< Each input loses its mean, which the first layer's biases take up after training.
+
+  auto operator<=>(const VariantInputs&) const = default;
+};
+
 /// One of the settings that a recipe trains on each fold, and then mixes.
 struct Variant {
-  TrainOptions defaults;       ///< In place of the recipe's.
-  float bin_gain = 1;          ///< Multiplies the encoding's.
-  bool embeds_numbers = true;  ///< If the encoding does.
-  bool centers = false;
+  TrainOptions defaults;  ///< In place of the recipe's.
+  VariantInputs inputs;
 };
 
 struct Recipe {

@@ -12,9 +12,11 @@ namespace {
 struct Size {
   int members = 8;
   int width = 256;
+  bool is_smooth = false;  ///< GELU in place of ReLU.
   float lr = 0.003F;
   float weight_decay = 0.1F;
   float dropout = 0.2F;
+  float l1 = 0;
   float bin_gain = 1;
   std::size_t bins = 48;
   std::size_t most_bins = 768;  ///< For all numbers together.
@@ -29,57 +31,56 @@ struct Size {
   double patience = 0;
 };
 
-/// Runs that format version 1 began are finished by these two.
-constexpr Size kFirstFull;
-constexpr Size kFirstQuick = {.members = 1,
-                              .width = 128,
-                              .lr = 0.006F,
-                              .bins = 32,
-                              .most_bins = 384,
-                              .epochs = 32,
-                              .least_steps = 2000,
-                              .most_rows_seen = 5'000'000};
-
-constexpr Size kQuick = kFirstQuick;
+/// It finishes the runs that format version 1 began with no preset.
+constexpr Size kFirstDefault;
+/// Runs of that version resume with this too, so a change here needs a copy for them.
+constexpr Size kQuick = {.members = 1,
+                         .width = 128,
+                         .lr = 0.006F,
+                         .bins = 32,
+                         .most_bins = 384,
+                         .epochs = 32,
+                         .least_steps = 2000,
+                         .most_rows_seen = 5'000'000};
 constexpr Size kBalanced = {.members = 4,
-                            .lr = 0.006F,
-                            .weight_decay = 0.1F,
-                            .dropout = 0.05F,
+                            .is_smooth = true,
+                            .lr = 0.012F,
+                            .dropout = 0.03F,
+                            .l1 = 0.003F,
                             .bin_gain = 0.3F,
                             .statistics = 2,
-                            .averaged = 0.02,
+                            .averaged = 0.04,
                             .patience = 0.25};
-constexpr Size kBest = {.members = 32,
-                        .embed_numbers = 4,
-                        .statistics = 2,
-                        .most_rows_seen = 4'000'000,
-                        .averaged = 0.02,
-                        .patience = 0.25};
+constexpr Size kBest = {
+    .members = 32, .is_smooth = true, .embed_numbers = 4, .statistics = 2, .averaged = 0.02, .patience = 0.25};
 
-/// One of the settings of `best`. Those with the same gain and embedding train in the same launches.
-struct Setting {
-  float bin_gain;
-  bool embeds_numbers;
+/// How a variant of `best` trains.
+struct Training {
   float lr;
   float weight_decay;
   float dropout;
   float l1;
-  double length;  ///< As a share of the recipe's epochs.
+  double averaged;
+  double length = 1;  ///< As a share of the recipe's epochs.
 };
 
-constexpr auto kSettings = std::to_array<Setting>({
-    {0.3F, false, 0.006F, 0.03F, 0, 0, 1},
-    {0.3F, false, 0.006F, 0.5F, 0.1F, 0, 1},
-    {0.3F, false, 0.006F, 0.1F, 0.1F, 0.03F, 1},
-    {0.3F, false, 0.003F, 0.3F, 0.2F, 0.1F, 0.25},
-    {0, true, 0.006F, 0.03F, 0, 0, 1},
-    {0, true, 0.006F, 0.5F, 0.1F, 0, 1},
-    {0, true, 0.003F, 0.1F, 0.2F, 0, 1},
-    {0, true, 0.006F, 0.1F, 0.1F, 0.03F, 1},
-    {1, false, 0.006F, 0.03F, 0, 0, 1},
-    {1, false, 0.003F, 0.1F, 0.2F, 0, 1},
-    {1, false, 0.006F, 0.1F, 0.1F, 0.03F, 1},
-    {1, false, 0.003F, 0.3F, 0.2F, 0.1F, 0.25},
+constexpr Training kFree = {0.006F, 0.03F, 0, 0, 0.02};
+constexpr Training kFast = {kBalanced.lr, kBalanced.weight_decay, kBalanced.dropout, kBalanced.l1, kBalanced.averaged};
+constexpr Training kSparse = {0.006F, 0.1F, 0.1F, 0.03F, 0.02};
+constexpr Training kNoisy = {0.003F, 0.1F, 0.2F, 0, 0.02};
+constexpr Training kBrief = {0.003F, 0.3F, 0.2F, 0.1F, 0.05, 0.25};
+
+/// The variants of `best` that see the inputs alike, and so train in the same launches.
+struct VariantGroup {
+  VariantInputs inputs;
+  std::array<Training, 3> trainings;
+};
+
+constexpr auto kVariantGroups = std::to_array<VariantGroup>({
+    {{.bin_gain = 0}, {kFast, kFree, kSparse}},
+    {{.bin_gain = 0.3F, .centers = true}, {kFast, kSparse, kBrief}},
+    {{.bin_gain = 1, .centers = true}, {kFast, kFree, kSparse}},
+    {{.bin_gain = 0.2F, .embeds_numbers = true}, {kFast, kFree, kNoisy}},
 });
 
 constexpr int kHiddenLayers = 3;
@@ -104,7 +105,8 @@ FeatureStyle style_for(const Size& size, const Dataset& data, std::size_t rows) 
 Network network_for(const Size& size, const Encoding& encoding) {
   std::vector<Layer> all;
   for (int i = 0; i < kHiddenLayers; ++i) {
-    all.insert(all.end(), {layers::dense(size.width), layers::relu(), layers::dropout(size.dropout)});
+    all.insert(all.end(), {layers::dense(size.width), size.is_smooth ? layers::gelu() : layers::relu(),
+                           layers::dropout(size.dropout)});
   }
   all.push_back(layers::dense(encoding.outputs));
   return Network(std::move(all));
@@ -120,34 +122,40 @@ int epochs_for(const Size& size, std::size_t rows, int batch) {
   return static_cast<int>(std::clamp<std::size_t>(size.most_rows_seen / rows, 2, enough));
 }
 
-/// Sets what follows from the length of a run.
-void set_epochs(const Size& size, int epochs, std::size_t rows, const TrainOptions& options, TrainOptions& usual) {
-  constexpr int kLeastPatience = 8;
-  usual.epochs = epochs;
-  // Whoever names the epochs expects them all.
-  if (size.patience > 0 && !options.epochs)
-    usual.patience = std::max(kLeastPatience, static_cast<int>(size.patience * epochs));
-  if (size.averaged == 0) return;
-  const auto per_epoch = static_cast<double>(steps_per_epoch(rows, options.batch.value_or(usual.batch.value_or(1))));
-  const double span = std::clamp(size.averaged * options.epochs.value_or(epochs) * per_epoch, 2., 200.);
-  usual.ema = static_cast<float>(std::round(1000 - 1000 / span) / 1000);
+/// `best` trains about a hundred networks, so a table that is long or wide gets fewer epochs.
+int most_epochs_of_best(const Dataset& data, const FeatureStyle& style, std::size_t rows) {
+  constexpr double kMostProducts = 2.5e11;
+  constexpr double kLeastEpochs = 20;
+  std::size_t inputs = count_binned_columns(data) * style.bins + (data.columns.empty() ? data.array.width() : 0);
+  for (const Column& column : data.columns) inputs += std::clamp<std::size_t>(column.levels.size(), 1, 64);
+  const auto weights = static_cast<double>((inputs + std::size_t{kHiddenLayers - 1} * kBest.width) * kBest.width);
+  return static_cast<int>(std::max(kLeastEpochs, kMostProducts / (weights * static_cast<double>(rows))));
 }
 
-Variant variant_for(const Setting& setting, std::size_t rows, const TrainOptions& options, TrainOptions usual) {
-  usual.lr = setting.lr;
-  usual.weight_decay = setting.weight_decay;
-  usual.dropout = setting.dropout;
-  usual.l1 = setting.l1;
-  const std::optional<int> patience = usual.patience;
-  set_epochs(kBest, std::max(2, static_cast<int>(setting.length * usual.epochs.value_or(1))), rows, options, usual);
-  usual.patience = patience;
-  return {std::move(usual), options.bin_gain ? 1 : setting.bin_gain, options.embed_numbers || setting.embeds_numbers};
+/// The decay that averages the weights over this share of the run.
+float decay_for(double share, std::size_t rows, const TrainOptions& options, const TrainOptions& usual) {
+  const auto per_epoch = static_cast<double>(steps_per_epoch(rows, options.batch.value_or(usual.batch.value_or(1))));
+  const double span = std::clamp(share * options.epochs.value_or(usual.epochs.value_or(1)) * per_epoch, 2., 200.);
+  return static_cast<float>(std::round(1000 - 1000 / span) / 1000);
+}
+
+Variant variant_for(VariantInputs inputs, const Training& training, std::size_t rows, const TrainOptions& options,
+                    TrainOptions usual) {
+  usual.lr = training.lr;
+  usual.weight_decay = training.weight_decay;
+  usual.dropout = training.dropout;
+  usual.l1 = training.l1;
+  usual.epochs = std::max(2, static_cast<int>(training.length * usual.epochs.value_or(1)));
+  usual.ema = decay_for(training.averaged, rows, options, usual);
+  if (options.bin_gain) inputs.bin_gain = 1;
+  if (options.embed_numbers) inputs.embeds_numbers = true;
+  return {std::move(usual), inputs};
 }
 
 const Size& size_of(const std::string& preset, int version) {
-  if (preset == "quick") return version == 1 ? kFirstQuick : kQuick;
+  if (preset == "quick") return kQuick;
   if (preset == "best") return kBest;
-  return version == 1 ? kFirstFull : kBalanced;
+  return version == 1 ? kFirstDefault : kBalanced;
 }
 
 }  // namespace
@@ -176,9 +184,20 @@ Recipe table_recipe(const std::string& preset, const Dataset& data, const TrainO
   usual.warmup = 0.05;
   usual.init = Init::torch;
   usual.batch = static_cast<int>(std::clamp<std::size_t>(std::bit_floor(rows / 256), 256, 2048));
-  set_epochs(size, epochs_for(size, rows, options.batch.value_or(*usual.batch)), rows, options, usual);
+  int epochs = epochs_for(size, rows, options.batch.value_or(*usual.batch));
+  if (preset == "best") epochs = std::min(epochs, most_epochs_of_best(data, recipe.style, rows));
+  usual.epochs = epochs;
+  constexpr int kLeastPatience = 8;
+  // Whoever names the epochs expects them all.
+  if (size.patience > 0 && !options.epochs)
+    usual.patience = std::max(kLeastPatience, static_cast<int>(size.patience * epochs));
+  if (size.averaged > 0) usual.ema = decay_for(size.averaged, rows, options, usual);
+  if (size.l1 > 0) usual.l1 = size.l1;
   if (preset != "best") return recipe;
-  for (const Setting& setting : kSettings) recipe.variants.push_back(variant_for(setting, rows, options, usual));
+  for (const auto& [inputs, trainings] : kVariantGroups) {
+    for (const Training& training : trainings)
+      recipe.variants.push_back(variant_for(inputs, training, rows, options, usual));
+  }
   return recipe;
 }
 
