@@ -75,7 +75,7 @@ class PartialFitMixin(WeightsMixin):
             return trainer
         options = self._trainer_options()
         if self.schedule is None:  # Nobody knows how many calls will follow.
-            options["schedule"] = "constant"
+            options |= {"schedule": "constant", "ema": self.ema or 0}
             if self.warmup is None:
                 is_recipe = not self.model or self._model_text() != self.model
                 options |= {"epochs": None, "warmup": _GENTLE_STEPS if is_recipe and hasattr(self, "_model") else 0}
