@@ -63,7 +63,7 @@ class EngineByView final : public Engine {
   }
 
   void keep_best(std::span<const int> members) override {
-    for_each_part(members, [](Engine& engine, std::span<const int> own, auto) { engine.keep_best(own); });
+    for_each_part(members, [](Engine& engine, std::span<const int> own, const auto&) { engine.keep_best(own); });
   }
 
   std::vector<float> get(int member, Slot slot) override {

@@ -152,7 +152,7 @@ TEST(Jitter, DrawsEveryChangeEquallyOftenAndFillsWithZeros) {
     ++changes.at((jitter.flip ? 25 : 0) + (jitter.down + 2) * 5 + jitter.right + 2);
   }
   EXPECT_LT(unevenness(changes), 5);
-  constexpr Jitter kFlippedDown{true, 1, 0};
+  constexpr Jitter kFlippedDown{.flip = true, .reflect = false, .down = 1, .right = 0};
   EXPECT_EQ(kFlippedDown.source(0, 0, 2, 3), -1);
   EXPECT_EQ(kFlippedDown.source(1, 0, 2, 3), 2);
 }

@@ -235,7 +235,7 @@ std::vector<std::string> all_case_names() {
   return names;
 }
 
-std::vector<Variant> variants() {
+std::vector<Variant> row_variants() {
   const std::string small_card = kAsAnRtx3060;
   return {
       {"Chosen", any, all_case_names()},
@@ -333,6 +333,12 @@ std::vector<Variant> variants() {
       {"ClusterDirect",
        [](const RowPlan& plan) { return plan.resident.sums_directly != 0; },
        {"online", "wide_input_deep"}},
+  };
+}
+
+std::vector<Variant> variants() {
+  const std::string small_card = kAsAnRtx3060;
+  std::vector<Variant> all = {
       {"Images", any, {"odd_channels"}},
       {"ImagesHalf", any, {"strides", "overlapping_pools", "classic", "digits"}, {.precision = Precision::fp16}},
       {"ImagesRouted", any, {"rectified_pools"}, {.precision = Precision::fp16}},
@@ -367,6 +373,8 @@ std::vector<Variant> variants() {
        {"members", "pixels", "dropout", "full_batch", "embedding", "thresholded_table"},
        {.streaming = Streaming::overlapped}},
   };
+  std::ranges::move(row_variants(), std::back_inserter(all));
+  return all;
 }
 
 struct Trial {

@@ -1,5 +1,8 @@
 // The training loop of the two-phase schedule: two barriers a step, whatever the depth.
+// On Hopper a step takes up to a quarter longer with it, while the few spills that it prevents cost less.
+#if __CUDA_ARCH__ != 900
 #define SNAPFIT_RECOMPUTE_ADDRESSES
+#endif
 
 #include "engine/fused/schedules/image_pass.cuh"
 #include "engine/fused/schedules/row_feed.cuh"
