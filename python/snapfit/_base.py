@@ -323,7 +323,7 @@ class Estimator(BaseEstimator):
             raise InputError(f"`date_order` must be 'dmy', 'mdy' or 'ymd', not {self.date_order!r}")
         if self.date_order is not None:
             options.date_order = DateOrder[self.date_order]
-        sides = [int(size) for size in _rows.listed(self.resize)]
+        sides = _rows.sizes("resize", self.resize)
         options.resize = 2 * sides if len(sides) == 1 else sides
         return options
 
@@ -345,7 +345,7 @@ class Estimator(BaseEstimator):
             self.n_features_in_: int = X[0].size
             if X.ndim > 2 or not by_column:
                 options = self._load_options()
-                options.input_shape = [int(size) for size in _rows.listed(self.input_shape)]
+                options.input_shape = _rows.sizes("input_shape", self.input_shape)
                 return _rows.array_rows(X, None, options)
             frame = _frames.as_frame(X)
         names = self._column_names = frame.names
@@ -374,7 +374,7 @@ class Estimator(BaseEstimator):
                 self._check_width(int(np.prod(array.shape[1:])))
             options = self._load_options()
             if self.resize is not None:
-                options.input_shape = [int(size) for size in _rows.listed(self.input_shape)]
+                options.input_shape = _rows.sizes("input_shape", self.input_shape)
             return _rows.array_rows(array, like, options)
 
         known = getattr(self, "_column_names", None) or _rows.listed(getattr(self, "feature_names_in_", None))

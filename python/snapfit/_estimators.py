@@ -78,8 +78,10 @@ class Classifier(ClassifierMixin, PartialFitMixin):
         if classes is None or self._multilabel:
             return []
         labels = np.unique(np.asarray(_rows.unwrapped(classes)))
-        names = [_frames.text_of(label) for label in labels]
         present = np.asarray(getattr(self, "classes_", ()))
+        if {present.dtype.kind, labels.dtype.kind} == {"b", "i"} and set(labels.tolist()) <= {0, 1}:
+            labels = labels.astype(present.dtype)
+        names = [_frames.text_of(label) for label in labels]
         known = {_frames.text_of(label) for label in present}
         if fitted and known != set(names):
             raise InputError(f"`classes` is {labels.tolist()}, but the model has {present.tolist()}")
@@ -141,6 +143,8 @@ class Classifier(ClassifierMixin, PartialFitMixin):
             classes = self._add_labels(rows, labels, _rows.target_names(y, labels.shape[1]))
         else:
             labels = column_or_1d(labels, warn=True)
+            if labels.dtype.kind == "b" and hasattr(self, "_model") and self.classes_.dtype.kind in "iuf":
+                labels = labels.astype(self.classes_.dtype)
             if labels.dtype.kind not in "biu":
                 check_classification_targets(labels)
             classes = np.unique(labels)

@@ -82,7 +82,7 @@ class PartialFitMixin(WeightsMixin):
         return self._start_trainer(rows, classes, options)
 
     def _described(self) -> dict[str, str]:
-        names = {*_native.recipe_parameters(), *_OF_HARDWARE} - {*_OF_A_RUN, "epochs"}
+        names = {"model", "preset", *_native.recipe_parameters(), *_OF_HARDWARE} - {*_OF_A_RUN, "epochs"}
         if isinstance(self.random_state, np.random.RandomState):
             names.remove("random_state")
         return {name: _native.option_text(getattr(self, name, None)) for name in names}

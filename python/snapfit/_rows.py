@@ -83,6 +83,14 @@ def listed(given: Any) -> list[Any]:
     )
 
 
+def sizes(name: str, given: Any) -> list[int]:
+    """A shape, given as numbers or as its flag's text, such as "3x32x32"."""
+    try:
+        return [int(size) for size in (given.split("x") if isinstance(given, str) else listed(given))]
+    except (TypeError, ValueError):
+        raise InputError(f"`{name}` must be whole numbers, not {given!r}") from None
+
+
 def check_pairing(X: Any, **others: Any) -> None:
     """Rows are paired by position. The same index in another order shows that this is not what was meant."""
     for name, other in others.items():

@@ -89,7 +89,7 @@ class WeightsMixin(DerivativesMixin):
 
 
 def row_shape(given: Any) -> list[int]:
-    sizes = _rows.listed(given)
+    sizes = _rows.sizes("input_shape", given) if isinstance(given, str) else _rows.listed(given)
     if not 1 <= len(sizes) <= 3 or not all(isinstance(size, int | np.integer) and 0 < size < 2**31 for size in sizes):
         raise InputError(f"`input_shape` must be the one to three sizes of a row, not {given!r}")
     return [int(size) for size in sizes]

@@ -66,3 +66,13 @@ def test_wrong_rows_are_refused():
     for call in (lambda: fitted.predict(X), lambda: regressor(MODEL).fit(X, y)):
         with pytest.raises(snapfit.InputError, match="row 8 has a value that is NaN"):
             call()
+
+
+def test_swapped_sides_are_named_and_a_shape_may_be_text():
+    X = np.random.default_rng(0).normal(size=(40, 3, 17))
+    model = regressor("conv1d(4,3) globalavgpool dense(1)", epochs=1, input_shape="3x17")
+    model.fit(X.reshape(40, -1), X[:, 0, 0])
+    with pytest.raises(snapfit.InputError, match=r"17x3.*channels x length"):
+        model.predict(X.transpose(0, 2, 1))
+    with pytest.raises(snapfit.InputError, match="`input_shape` must be whole numbers"):
+        model.set_params(input_shape="3 by 17").fit(X, X[:, 0, 0])

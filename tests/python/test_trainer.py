@@ -98,6 +98,24 @@ def test_partial_fit_with_the_default_recipe(kind):
     assert estimator.score(X, y) > 0.8
 
 
+def test_partial_fit_refuses_another_network():
+    X, y = slope()
+    estimator = regressor("dense(4) relu dense(1)").partial_fit(X, y)
+    with pytest.raises(snapfit.InputError, match="keeps the network"):
+        estimator.set_params(model="dense(9) relu dense(1)").partial_fit(X, y)
+
+
+def test_a_mask_stands_for_the_classes_zero_and_one():
+    X, _ = slope()
+    X, mask = X[:, :2], X[:, 0] > 0
+    weights = {"0.weight": [[9.0, 0.0]], "0.bias": [0.0]}
+    assert snapfit.Classifier.from_weights("dense(1)", weights, 2, epochs=1).fit(X, mask).score(X, mask) > 0.9
+    fresh = snapfit.Classifier("dense(2)", lr=0.1)
+    for _ in range(20):
+        fresh.partial_fit(X, mask, classes=[0, 1])
+    assert fresh.score(X, mask) > 0.9
+
+
 def test_partial_fit_goes_on_from_fit_and_fit_starts_anew():
     X, y = slope()
     estimator = regressor(validation=0.2, patience=3).fit(X, y)

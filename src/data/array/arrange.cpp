@@ -121,6 +121,11 @@ Shape known_shape(const Encoding* model) {
 Array arrange_rows(Array array, const std::string& name, const LoadOptions& options, const Encoding* model) {
   const Shape given = with_channels(options.input_shape);
   const Shape known = known_shape(model);
+  if (model != nullptr && !model->channels.empty() && given.empty() && array.shape.size() == 2 &&
+      array.shape != known) {
+    fail("{} has {}, but the model takes signals of {}, as channels x length", name, rows_text(array),
+         shape_text(known));
+  }
   if (model != nullptr && given.empty()) unflatten(array, *model);
   const bool was_last = model != nullptr && model->pixels && model->pixels->channels_last;
   const bool is_last = has_channels_last(array.shape, given.empty() ? known : given, was_last);
