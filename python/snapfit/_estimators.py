@@ -302,7 +302,9 @@ def estimator_of(model: Model) -> Classifier | Regressor:
     arguments = ",".join(str(np.float32(argument)) for argument in model.loss_arguments)
     loss = f"{model.loss}({arguments})" if arguments else model.loss
     kind = Regressor if model.task == "regression" else Classifier
-    estimator = kind(model.text, loss=loss, ensemble=model.members)
+    # A mix finds its own number of members.
+    is_mix = model.training is not None and dict(model.training[0]).get("preset") == "best"
+    estimator = kind(model.text, loss=loss, ensemble=None if is_mix else model.members)
     _restore_recipe(estimator, model)
     estimator._adopt(model)
     estimator.n_features_in_ = model.feature_count

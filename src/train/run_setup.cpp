@@ -15,7 +15,9 @@ namespace {
 int count_members(const Recipe& recipe, const TrainOptions& options) {
   if (options.warm_start == nullptr) return options.ensemble.value_or(recipe.defaults.ensemble.value_or(1));
   const auto members = static_cast<int>(options.warm_start->members());
-  if (options.ensemble.value_or(members) != members) {
+  // For a mix, it is only the most that there may be.
+  const int asked = options.ensemble.value_or(members);
+  if (options.preset == "best" ? asked < members : asked != members) {
     fail("a warm start keeps the model's {} members, but {} is {}", members, "ensemble"_option, *options.ensemble);
   }
   return members;

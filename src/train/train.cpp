@@ -304,6 +304,7 @@ class Run {
     TrainOptions used = options_;
     used.target_transform = encoding.targets.front().log ? "log" : "";
     used.offset = encoding.offset ? encoding.features[*encoding.offset].name : "";
+    if (mixes()) used.preset = recipe_.table_preset;
     TrainingRecord record = record_training(used, has_own_network_, leading, steps);
     record.baseline = setup_.baseline;
     Design design = setup_.problem.design;

@@ -71,6 +71,17 @@ TEST(Mix, AStoppedRunResumesToTheSameModelWithNoPresetNamed) {
   EXPECT_EQ(weights_of(train(data, options).model), whole);
 }
 
+TEST(Mix, ItsModelTakesAWarmStartWithTheSameOptions) {
+  const Dataset data = wavy_table(200, 3, 1);
+  TrainOptions options = few_epochs_of_best();
+  options.ensemble = 40;
+  options.epochs = 1;
+  const Model first = train(data, options).model;
+  ASSERT_LT(first.members(), 40);
+  options.warm_start = &first;
+  EXPECT_EQ(train(data, options).model.members(), first.members());
+}
+
 TEST(Mix, ASweepRefusesIt) {
   const SweepOptions options{.train = on_cpu({.preset = "best"}), .vary = {Variation::parse("lr=0.1,0.01")}};
   EXPECT_TRUE(fails_with([&] { sweep(wavy_table(300, 2, 1), options); }, {"--preset best", "--preset balanced"}));

@@ -59,6 +59,15 @@ TEST(TableRecipe, ANoticeNamesThePresetUnlessItWasAskedFor) {
   EXPECT_NE(notices_of("best", 50).find("using --preset balanced, since best mixes"), std::string::npos);
 }
 
+TEST(TableRecipe, StatisticsOfCategoriesDoNotLetMembersFindTheirValidationTargets) {
+  Dataset data = wavy_table(300, 100, 1);
+  data.columns.erase(data.columns.begin(), data.columns.begin() + 2);
+  data.targets[0].numbers = noise(300, 5);
+  const TrainResult result = train(data, on_cpu({.epochs = 300, .ensemble = 2}));
+  ASSERT_EQ(result.model.parts().encoding.statistics.size(), 1);
+  EXPECT_LT(result.validation->at("r2"), 0.15);
+}
+
 TEST(TableRecipe, MembersThatStopImprovingStop) {
   Dataset data = wavy_table(300, 2, 1);
   data.targets[0].numbers = noise(300, 5);

@@ -22,9 +22,8 @@ constexpr std::size_t kMostPaired = 9;
 /// Over all pairs, these bound the model file and the time to encode.
 constexpr std::size_t kMostPairKeys = 1 << 20;
 constexpr std::size_t kMostPairRows = 1 << 24;
-constexpr u32 kFolds = 10;
 
-/// The training rows' codes, targets and folds.
+/// The training rows' codes and targets, and their turns in a random order.
 class Tally {
  public:
   Tally(const Encoding& encoding, const Dataset& data, std::span<const u32> rows, std::span<const int> features)
@@ -45,13 +44,14 @@ class Tally {
     for (u32 i = 0; i < rows_.size(); ++i) {
       const bool is_grouped = groups && groups->codes[rows_[i]] >= 0;
       const u32 unit = is_grouped ? static_cast<u32>(groups->codes[rows_[i]]) : i;
-      folds_.push_back(static_cast<u8>(to_below(random_bits(0, Purpose::data, 1, unit).word[0], kFolds)));
+      turns_.push_back(random_bits(0, Purpose::data, 1, unit).word[0]);
     }
   }
 
   [[nodiscard]] const std::vector<u32>& rows() const { return rows_; }
 
-  /// A sum and a count for each row, of the rows in other folds that have its key.
+  /// For each row, the count of those with its key and another turn, and a sum that gives the mean of the earlier ones.
+  /// With all the others' targets, a network could learn a category's total and find the row's own by subtraction.
   struct Others {
     std::vector<double> sums;
     std::vector<double> counts;
@@ -59,45 +59,49 @@ class Tally {
 
   /// Fills the keys, sums and counts of `statistic`.
   Others count(CategoryStatistic& statistic) const {
-    std::vector<std::pair<i64, u32>> keyed;
+    std::vector<Keyed> keyed;
     for (u32 i = 0; i < rows_.size(); ++i) {
       const auto code_of = [&](int feature) { return codes_[feature][i]; };
       if (std::ranges::count(statistic.features, 0, code_of) == 0)
-        keyed.emplace_back(statistic.key_of(features_, code_of), i);
+        keyed.push_back({statistic.key_of(features_, code_of), turns_[i], i});
     }
     std::ranges::sort(keyed);
     Others others{std::vector<double>(rows_.size()), std::vector<double>(rows_.size())};
-    for (std::size_t first = 0, end = 0; first < keyed.size(); first = end) {
-      std::array<double, kFolds> sums{};
-      std::array<int, kFolds> counts{};
-      for (; end < keyed.size() && keyed[end].first == keyed[first].first; ++end) {
-        sums[folds_[keyed[end].second]] += targets_[keyed[end].second];
-        ++counts[folds_[keyed[end].second]];
-      }
-      // Even the rounding of a subtraction would carry a trace of the row's own target.
-      std::array<double, kFolds> rest{};
-      for (u32 own = 0; own < kFolds; ++own) {
-        for (u32 fold = 0; counts[own] > 0 && fold < kFolds; ++fold) rest[own] += fold == own ? 0 : sums[fold];
-      }
-      const auto count = static_cast<int>(end - first);
-      for (const auto& [key, i] : std::span(keyed).subspan(first, end - first)) {
-        others.sums[i] = rest[folds_[i]];
-        others.counts[i] = count - counts[folds_[i]];
+    for (auto first = keyed.begin(), end = first; first != keyed.end(); first = end) {
+      end = std::ranges::upper_bound(first, keyed.end(), first->key, {}, &Keyed::key);
+      double sum = 0;
+      for (auto turn = first, next = first; turn != end; turn = next) {
+        next = std::ranges::upper_bound(turn, end, turn->turn, {}, &Keyed::turn);
+        const double mean = sum / (static_cast<double>(turn - first) + 2);
+        const auto count = static_cast<double>((end - first) - (next - turn));
+        for (const Keyed& own : std::span(turn, next)) {
+          others.sums[own.row] = mean * (count + 2);
+          others.counts[own.row] = count;
+          sum += targets_[own.row];
+        }
       }
       constexpr double kKeptPlaces = 1000;
-      statistic.keys.push_back(keyed[first].first);
-      statistic.sums.push_back(std::round(std::accumulate(sums.begin(), sums.end(), 0.) * kKeptPlaces) / kKeptPlaces);
-      statistic.counts.push_back(count);
+      statistic.keys.push_back(first->key);
+      statistic.sums.push_back(std::round(sum * kKeptPlaces) / kKeptPlaces);
+      statistic.counts.push_back(static_cast<int>(end - first));
     }
     return others;
   }
 
  private:
+  struct Keyed {
+    i64 key;
+    u32 turn;
+    u32 row;
+
+    auto operator<=>(const Keyed&) const = default;
+  };
+
   const std::vector<Feature>& features_;
   std::vector<u32> rows_;
   std::vector<std::vector<int>> codes_;
   std::vector<double> targets_;
-  std::vector<u8> folds_;
+  std::vector<u32> turns_;
 };
 
 /// The largest first.
@@ -155,8 +159,8 @@ void fit_statistics(const Dataset& data, const EncodingOptions& options, std::sp
   }
 }
 
-void leave_own_fold_out(const Encoding& encoding, const Dataset& data, std::span<const u32> rows, float* inputs,
-                        std::size_t stride, int threads) {
+void hide_own_targets(const Encoding& encoding, const Dataset& data, std::span<const u32> rows, float* inputs,
+                      std::size_t stride, int threads) {
   if (encoding.statistics.empty()) return;
   std::set<int> used;
   for (const CategoryStatistic& statistic : encoding.statistics)

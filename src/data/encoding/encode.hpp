@@ -30,7 +30,7 @@ struct EncodeOptions {
   bool store_short = false;        ///< Give rows with an `expansion`. See `StoredForm`.
   const Encoding* like = nullptr;  ///< As `StoredForm` takes it.
   /// The rows that the encoding was fitted on, or empty for all, if they are to be trained on. See
-  /// `leave_own_fold_out`.
+  /// `hide_own_targets`.
   std::optional<std::span<const u32>> fitted_rows{};
 };
 

@@ -155,7 +155,7 @@ Samples write_rows(const Encoding& encoding, const Dataset& data, const FeatureC
   if (!form) return {.rows = rows, .width = width, .features = {values, values.get()}};
   if (options.fitted_rows) {
     float* const statistics = values.get() + stored - CategoryStatistic::kWidth * encoding.statistics.size();
-    leave_own_fold_out(encoding, data, *options.fitted_rows, statistics, stored, options.threads);
+    hide_own_targets(encoding, data, *options.fitted_rows, statistics, stored, options.threads);
   }
   return {.rows = rows,
           .width = width,

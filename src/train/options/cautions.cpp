@@ -59,7 +59,7 @@ void check_updates(const TrainOptions& options, const Hyper& hyper, i64 steps) {
     warn(options, formatted("{} is longer than the run's {} steps, so the rate never reaches {}", "warmup"_option,
                             steps, "lr"_option));
   }
-  if (settings.ema > 0 && steps > 1 && std::pow(double{settings.ema}, steps - 1) > kMostUntrainedShare) {
+  if (options.ema > 0 && steps > 1 && std::pow(double{settings.ema}, steps - 1) > kMostUntrainedShare) {
     warn(options, formatted("{} is too near 1 for a run of {} steps: the average stays close to the first weights",
                             "ema"_option, steps));
   }
