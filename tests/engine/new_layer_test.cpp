@@ -32,7 +32,8 @@ TEST(ALayer, IsAPublicNameADefinitionABodyAndAFileForEachEngineThatTookItOver) {
   EXPECT_EQ(sources_that_mention("prelu"),
             (std::set<std::string>{"include/snapfit/network.hpp", "src/model/layers/pointwise.cpp",
                                    "src/engine/element/layers/pointwise.hpp", "src/engine/cpu/other_layers.cpp",
-                                   "python/snapfit/_from_torch.py", "python/snapfit/_to_torch.py"}));
+                                   "src/store/export/c_jacobian.cpp", "python/snapfit/_from_torch.py",
+                                   "python/snapfit/_to_torch.py"}));
 }
 
 TEST(ALayer, ThatTheCpuEngineHasNotTakenOverIsDeclinedByNameAndStillTrains) {
@@ -56,7 +57,7 @@ TEST(ALayer, ThatTheCpuEngineHasNotTakenOverIsDeclinedByNameAndStillTrains) {
 
 TEST(EveryLayer, ThatMakesANodeHasAConformanceCaseAndBothExports) {
   std::set<LayerKind> seen;
-  for (const auto& cases : {mlp_cases(), cnn_cases(), deep_cases(), other_layer_cases()}) {
+  for (const auto& cases : {mlp_cases(), cnn_cases(), deep_cases(), other_layer_cases(), fixed_cases()}) {
     for (const JobSpec& spec : cases) {
       const Graph graph = build_graph(Network::parse(spec.model), spec.input);
       for (const Layer& layer : graph.layers) seen.insert(layer.kind);
